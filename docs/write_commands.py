@@ -24,7 +24,9 @@ def commands(group: click.Group, path: str) -> Iterator[tuple[str, click.Command
 
 def table(command: click.Command, options: Sequence[click.Parameter]) -> list[str]:
     context = click.Context(command)
-    records = filter(None, (option.get_help_record(context) for option in options))
+    records = filter(
+        None, (o.get_help_record(context) for o in options if isinstance(o, click.Option))
+    )
     rows = [f"| `{flags}` | {text} |" for flags, text in (map(escaped, r) for r in records)]
     return ["| Flag | Meaning |", "|---|---|", *rows, ""] if rows else []
 

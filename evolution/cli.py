@@ -1,6 +1,7 @@
 """The `evolve` command. Each command's module imports its heavy parts only when it runs."""
 
-import importlib
+import pkgutil
+from difflib import get_close_matches
 
 import click
 
@@ -34,9 +35,17 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module, _, name = COMMANDS[cmd_name].partition(":")
-        command: click.Command = getattr(importlib.import_module(module), name)
+        command: click.Command = pkgutil.resolve_name(COMMANDS[cmd_name])
+        command.short_help = command.get_short_help_str(limit=200)  # Wrapped, and not cut off.
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        near = get_close_matches(args[0], COMMANDS, 2)
+        if near and args[0] not in COMMANDS and not ctx.resilient_parsing:
+            ctx.fail(f"No such command {args[0]!r}. Did you mean {' or '.join(near)}?")
+        return super().resolve_command(ctx, args)
 
 
 @click.group("evolve", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

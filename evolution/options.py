@@ -14,14 +14,40 @@ import click
 
 from evolution.domain.errors import EvolveError
 from evolution.domain.settings import Settings
+from evolution.domain.settings.agents import AgentSettings
+from evolution.domain.settings.cases import CaseSettings
 from evolution.domain.settings.flag import flag_name
+from evolution.domain.settings.gates import GateSettings
+from evolution.domain.settings.search import SearchSettings
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 GUARD_FAILED = 3
+MODEL_FLAGS = (
+    *("eval_model", "optimizer_model", "judge_model"),
+    *("api_base", "eval_api_base", "optimizer_api_base", "judge_api_base"),
+)
+_HEADINGS = {
+    CaseSettings: "Cases",
+    AgentSettings: "Agent and models",
+    SearchSettings: "Search, limits and proof",
+    GateSettings: "Tests and benchmarks",
+}
+_MOST_UNDER_ONE_HEADING = 20
 
 
 class Command(click.Command):
     """Ends in one clear message and the promised exit status, never in a traceback."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """A long list goes under headings."""
+        options = [param for param in self.get_params(ctx) if isinstance(param, click.Option)]
+        groups = _HEADINGS if len(options) > _MOST_UNDER_ONE_HEADING else {}
+        heading = {item.name: title for group, title in groups.items() for item in fields(group)}
+        for title in ("Options", *groups.values()):
+            under = (o for o in options if heading.get(o.name or "", "Options") == title)
+            if rows := [row for option in under if (row := option.get_help_record(ctx))]:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
 
     def invoke(self, ctx: click.Context) -> Any:
         for stream in (sys.stdout, sys.stderr):
@@ -81,7 +107,10 @@ def carry_out(order: Any, settings: Settings) -> dict[str, Any]:
 
     with terminal.TerminalProgress() as progress:
         result = run.evolve(order, settings, progress)
-    (terminal.show_quote if settings.dry_run else terminal.show_result)(result)
+    if settings.dry_run:
+        terminal.show_quote(result)
+    else:
+        terminal.show_result(result, settings)
     if order.kind == "compare" and result.get("verdict") in ("regressed", "blocked"):
         raise click.exceptions.Exit(GUARD_FAILED)
     return result
@@ -93,10 +122,11 @@ def warn(text: str) -> None:
     click.echo(scrub(text), err=True)
 
 
-def given_flags(ctx: click.Context) -> dict[str, Any]:
+def given_flags(ctx: click.Context, among: Collection[str] | None = None) -> dict[str, Any]:
     """Those that the user typed."""
     typed = click.core.ParameterSource.COMMANDLINE
-    return {k: v for k, v in ctx.params.items() if ctx.get_parameter_source(k) is typed}
+    names = ctx.params if among is None else among
+    return {name: ctx.params[name] for name in names if ctx.get_parameter_source(name) is typed}
 
 
 def _fill_in_from_file(ctx: click.Context) -> None:

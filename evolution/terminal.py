@@ -3,6 +3,7 @@
 import shlex
 import sys
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from rich.console import Console
@@ -10,9 +11,12 @@ from rich.table import Table
 from rich.text import Text
 
 from evolution.domain.progress import Progress
+from evolution.domain.settings import Settings
 from evolution.report.formats import dollars, number, percent
+from evolution.text.lines import count
 
 _SECONDS_BETWEEN_LINES = 15
+_ROLLOUTS_FOR_A_PACE = 20
 _COLOURS = {"improved": "green", "shorter": "green", "unproven": "yellow"}
 
 
@@ -23,7 +27,7 @@ def console(*, stderr: bool = False) -> Console:
 
 
 class TerminalProgress(Progress):
-    """One live line on a terminal. Elsewhere, a plain line for each stage and every so often."""
+    """Live on a terminal. Elsewhere, a plain line for each stage and every so often."""
 
     def __init__(self) -> None:
         self._console = console(stderr=True)
@@ -49,37 +53,42 @@ class TerminalProgress(Progress):
         self._show(now=True)
 
     def update(self, **figures: Any) -> None:
-        self._figures = {**self._figures, **figures}
+        self._figures.update(figures)
         if self._first_rollout is None and "rollouts" in figures:
-            self._first_rollout = time.monotonic(), self._figures["rollouts"]
+            self._first_rollout = time.monotonic(), figures["rollouts"]
         self._show(now=False)
 
     def _show(self, *, now: bool) -> None:
-        if self._live:
-            self._live.update(Text(self._line()))
+        if self._live:  # On two lines, since one would be cut off at 80 columns.
+            self._live.update(Text(f"{self._stage}\n  {' | '.join(self._totals())}".rstrip()))
         elif now or time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
-            self._console.print(self._line())
+            self._console.print(" | ".join([self._stage, *self._totals()]))
 
-    def _line(self) -> str:
-        figures, shown = self._figures, [self._stage]
+    def _totals(self) -> Iterator[str]:
+        figures = self._figures
         if "best" in figures:
-            shown.append(f"best on val {percent(figures['best'])}")
-        shown += [
-            f"{figures[name]:,} {name}"
-            for name in ("proposals", "rollouts", "errors")
-            if figures.get(name)
-        ]
+            yield f"best on val {percent(figures['best'])}"
         if figures.get("spent_usd"):
-            shown.append(dollars(figures["spent_usd"]))
-        if self._first_rollout and (done := figures["rollouts"] - self._first_rollout[1]) >= 20:
-            each = (time.monotonic() - self._first_rollout[0]) / done
-            if (left := each * (figures.get("planned", 0) - figures["rollouts"])) > 30:
-                shown.append(f"up to {left / 60:.0f} min left")
-        return " | ".join(shown)
+            yield dollars(figures["spent_usd"])
+        if (left := self._seconds_left()) >= 1:
+            yield f"up to {left:.0f} s left" if left < 90 else f"up to {left / 60:.0f} min left"
+        for name in ("rollout", "proposal", "error"):
+            if figures.get(f"{name}s"):
+                yield count(figures[f"{name}s"], name)
+
+    def _seconds_left(self) -> float:
+        """At the pace so far, if the run takes all that was planned. 0 until there is a pace."""
+        if self._first_rollout is None:
+            return 0
+        (began, first), now = self._first_rollout, self._figures["rollouts"]
+        if now - first < _ROLLOUTS_FOR_A_PACE:
+            return 0
+        each = (time.monotonic() - began) / (now - first)
+        return float(each * (self._figures.get("planned", 0) - now))
 
 
-def show_result(result: dict[str, Any]) -> None:
+def show_result(result: dict[str, Any], settings: Settings) -> None:
     out = console()
     verdict = result["verdict"] + (f" ({result['reason']})" if result["reason"] else "")
     colour = _COLOURS.get(result["verdict"], "red")
@@ -107,14 +116,24 @@ def show_result(result: dict[str, Any]) -> None:
         f"Spent: {usage['rollouts']:,} rollouts, {usage['proposals']} proposals{failed}, "
         f"{usage['seconds']:,.0f} s. Cost: {dollars(usage['cost_usd'])}."
     )
-    out.print(f"Written: {result['out']}/pull_request.md, report.html and result.json")
+    out.print(f"Report: {result['out']}/report.html")
     out.print(f"\nNext: {result['next_step']}")
-    if branch := result["branch"]:
-        out.print(f"  git -C {shlex.quote(result['origin']['root'])} show {branch}")
-    if address := result["pull_request"]:
-        out.print(f"  {address}")
+    for line in _next_commands(result, settings):
+        out.print(f"  {line}")
+
+
+def _next_commands(result: dict[str, Any], settings: Settings) -> list[str]:
+    out = shlex.quote(result["out"])
+    if result["reason"] == "budget":
+        limits = {"--max-rollouts N": settings.max_rollouts, "--max-cost USD": settings.max_cost}
+        raised = [flag for flag, limit in limits.items() if limit is not None]
+        return [" ".join(["evolve resume", out, *raised])]
     if result["apply"]:
-        out.print(f"  {result['apply']}")
+        return [f"cat {out}/change.patch", f"evolve apply {out}", f"# or: {result['apply']}"]
+    if result["branch"]:
+        show = shlex.join(["git", "-C", result["origin"]["root"], "show", result["branch"]])
+        return [show, *filter(None, [result["pull_request"]])]
+    return [f"cat {out}/pull_request.md"]
 
 
 def show_quote(quote: dict[str, Any]) -> None:
@@ -131,6 +150,7 @@ def show_quote(quote: dict[str, Any]) -> None:
         )
     out.print("", table, "", sep="\n")
     out.print(f"Cost: {dollars(quote['cost_usd'])}. Tokens are estimated from the texts' sizes.")
+    out.print("\nNext: the same command without --dry-run.")
 
 
 def _table(first: str, *others: str) -> Table:

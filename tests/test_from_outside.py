@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -46,11 +47,13 @@ def test_a_crontab_line_is_added_once_runs_and_leaves_the_others(project, own_ho
     program.write_text(f'#!/bin/sh\nif [ "$1" = -l ]; then cat {table}; else cat > {table}; fi\n')
     program.chmod(0o755)
     monkeypatch.setenv("PATH", f"{program.parent}:{os.environ['PATH']}")
-    write_settings(project)
+    write_settings(project, repo=own_home)
     record_uses(own_home, "triage", time.time(), corrected=4)
 
+    install = "schedule", "install", "--with", "crontab", "--repo", "repo"
     for cron in ("0 3 * * 1", "5 4 * * 2"):
-        project.evolve("schedule", "install", "--with", "crontab", "--cron", cron)
+        project.evolve(*install, "--cron", cron)
+    assert "--with hermes" in project.evolve(*install, "--deliver", "telegram", status=2).stderr
     backup, ours = table.read_text().splitlines()
     fired = subprocess.run(
         ours.split(" ", 5)[5], shell=True, env={}, capture_output=True, text=True
@@ -163,6 +166,9 @@ def test_only_keys_are_taken_from_a_file_and_the_environment_wins(tmp_path, monk
     )
     load_keys(tmp_path / "keys")
     assert os.environ == {"SET_KEY": "mine", "A_KEY": "a b", "B_TOKEN": "b"}
+    (tmp_path / "keys").write_text("D_KEY=d\r\n", encoding="utf-16")
+    load_keys(tmp_path / "keys")
+    assert os.environ["D_KEY"] == "d"
 
 
 def test_the_doctor_gives_the_fix_and_calls_a_model_only_when_asked(project, server):
@@ -175,6 +181,15 @@ def test_the_doctor_gives_the_fix_and_calls_a_model_only_when_asked(project, ser
     assert (
         "--eval-model" in bare and "set OPENAI_API_KEY" in keyless and "key was refused" in refused
     )
+
+
+def test_the_doctor_gives_the_fix_for_each_thing_that_is_missing(project, monkeypatch):
+    monkeypatch.setenv("PATH", str(project.folder))
+    said = project.evolve("doctor", status=1).stdout
+    found = {block.split()[1]: block for block in re.split(r"\n(?=\S)", said.strip())}
+    assert found["git"].startswith("fail") and "Install it" in found["git"]
+    assert "HERMES_AGENT_REPO" in found["Hermes"] and "GITHUB_TOKEN" in found["GitHub"]
+    assert "Install bubblewrap" in found["sandbox"]
 
 
 def test_help_imports_nothing_heavy():

@@ -52,6 +52,19 @@ def test_a_run_pushes_its_one_branch_and_resumes_after_a_refusal(project, github
     assert not any(TOKEN.encode() in data for data in snapshot(project.folder).values())
 
 
+def test_a_run_that_has_ended_can_have_its_pull_request_opened_for_nothing(project, github):
+    ran = project.evolve_skill("--repeats", 1, "--iterations", 2)
+    before = ran.result["usage"]
+    assert github.calls == []
+
+    said = project.evolve("resume", ran.out, "--open-pr").stdout
+
+    (pull,) = github.pulls
+    assert pull["html_url"] in said and project.branches() == [pull["head"]["ref"]]
+    assert ran.result["usage"]["rollouts"] == before["rollouts"]
+    assert ran.result["usage"]["seconds"] >= before["seconds"] > 0
+
+
 @pytest.mark.parametrize(
     "fault",
     [(502, {}, True), (502, {}, False), (403, {"Retry-After": "0"}, False)],

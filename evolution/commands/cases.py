@@ -10,17 +10,8 @@ import click
 
 from evolution.domain.errors import BudgetSpent, InputError
 from evolution.domain.settings import Settings
-from evolution.options import Command, settings_options, warn
+from evolution.options import MODEL_FLAGS, Command, json_option, settings_options, warn
 from evolution.text.lines import count, shorten
-
-_DRAFT_FLAGS = (
-    *("repo", "eval_source", "workers", "max_cost", "api_base"),
-    *(
-        f"{role}_{what}"
-        for role in ("eval", "optimizer", "judge")
-        for what in ("model", "api_base")
-    ),
-)
 
 
 @click.group()
@@ -30,7 +21,7 @@ def cases() -> None:
 
 @cases.command(cls=Command)
 @click.argument("file")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 def show(file: str, as_json: bool) -> None:
     """Print the cases in a file or folder, as they are understood."""
     from evolution.cases.golden import named_cases
@@ -53,7 +44,7 @@ def show(file: str, as_json: bool) -> None:
 
 @cases.command(cls=Command)
 @click.option("--skill", required=True, metavar="NAME", help="The skill that was loaded.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 @settings_options(only=["repo"])
 def mine(skill: str, as_json: bool, repo: Path | None) -> None:
     """Print the requests in your history for which a skill was loaded.
@@ -88,8 +79,10 @@ def mine(skill: str, as_json: bool, repo: Path | None) -> None:
     type=click.Path(path_type=Path, dir_okay=False),
     help="A new file for the cases. Default: NAME-cases.jsonl.",
 )
-@click.option("--count", "wanted", type=click.IntRange(1, 5000), help="How many to have written.")
-@settings_options(only=_DRAFT_FLAGS)
+@click.option(
+    "--count", "wanted", type=click.IntRange(1, 5000), metavar="N", help="How many to have written."
+)
+@settings_options(only=("repo", "eval_source", "workers", "max_cost", *MODEL_FLAGS))
 def draft(
     name_or_path: str | None, named: str | None, file: Path | None, wanted: int | None, **flags: Any
 ) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from evolution.domain.errors import InputError
 from evolution.domain.settings import Settings
 from evolution.options import Command, carry_out, settings_options, warn
 
@@ -49,10 +50,10 @@ def demo(out: Path | None, seed: int) -> None:
 
 
 def _scratch_repository(folder: Path) -> Path:
-    from evolution.domain.errors import InputError
     from evolution.runtime.checkout import TOOL_IDENTITY, git
+    from evolution.runtime.session import JOURNAL_NAME
 
-    if (folder.parent / "journal.sqlite").exists() and folder.exists():
+    if (folder.parent / JOURNAL_NAME).exists() and folder.exists():
         return folder
     if folder.exists():
         raise InputError(

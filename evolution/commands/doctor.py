@@ -5,17 +5,14 @@ from typing import Any
 import click
 
 from evolution.domain.settings import Settings
-from evolution.options import Command, settings_options
+from evolution.options import MODEL_FLAGS, Command, given_flags, settings_options
 
-_FLAGS = (
-    "repo hermes_python agent agent_cmd proposer_cmd "
-    "eval_model optimizer_model judge_model api_base"
-)
+_FLAGS = ("repo", "hermes_python", "agent", "agent_cmd", "proposer_cmd", *MODEL_FLAGS)
 _COLOURS = {"ok": "green", "note": "yellow", "fail": "red"}
 
 
 @click.command(cls=Command)
-@settings_options(only=_FLAGS.split())
+@settings_options(only=_FLAGS)
 @click.option(
     "--connect", is_flag=True, help="Also send one tiny request to each model, and to GitHub."
 )
@@ -26,15 +23,13 @@ def doctor(ctx: click.Context, connect: bool, **flags: Any) -> None:
     Exits 1 if something that you have set up does not work. What is merely absent is a note.
     """
     from evolution.commands.examine import examine
-    from evolution.options import given_flags
     from evolution.runtime.config import overridden
 
-    typed = {name: value for name, value in given_flags(ctx).items() if name in flags}
+    settings = Settings(**overridden(ctx.meta["config"].settings, given_flags(ctx, flags)))
     failed = False
-    for finding in examine(Settings(**overridden(ctx.meta["config"].settings, typed)), connect):
+    for finding in examine(settings, connect):
         status = click.style(f"{finding.status:<4}", fg=_COLOURS[finding.status])
-        click.echo(
-            f"{status}  {finding.subject:<10} {finding.detail.replace(chr(10), chr(10) + ' ' * 17)}"
-        )
+        detail = finding.detail.replace("\n", "\n" + " " * 17)
+        click.echo(f"{status}  {finding.subject:<10} {detail}")
         failed |= finding.status == "fail"
     ctx.exit(1 if failed else 0)

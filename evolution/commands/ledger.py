@@ -14,6 +14,8 @@ from evolution.options import Command, json_option
 if TYPE_CHECKING:
     from evolution.core.resource_versions import ResourceVersion
 
+_MOST_RUNS = 20
+
 
 @click.command(cls=Command)
 @json_option
@@ -27,12 +29,20 @@ def status(as_json: bool) -> None:
         return
     if not runs:
         click.echo("There are no runs yet. Start with: evolve demo")
-    for run in runs[-20:]:
-        click.echo(
-            f"{_day(run['started'])}  {run['target']}: {run['state']}, {run['rollouts']:,} rollouts"
+    if len(runs) > _MOST_RUNS:
+        click.echo(f"The last {_MOST_RUNS} of {len(runs)} runs. --json lists them all.")
+    for run in runs[-_MOST_RUNS:]:
+        click.secho(
+            f"{_day(run['started'])}  {run['target']}: {run['state']}, "
+            f"{run['rollouts']:,} rollouts",
+            bold=True,
         )
-        stopped = run["state"] == "stopped"
-        click.echo(f"  evolve resume {shlex.quote(run['out'])}" if stopped else f"  {run['out']}")
+        if run["state"] == "stopped":
+            click.echo(f"  evolve resume {shlex.quote(run['out'])}")
+            continue
+        ended = (run["summary"], run["pull_request"] or run["branch"])
+        for line in filter(None, (*(() if run["state"] == "running" else ended), run["out"])):
+            click.echo(f"  {line}")
 
 
 @click.command(cls=Command)

@@ -5,11 +5,11 @@ import json
 import click
 
 from evolution.domain.errors import InputError
-from evolution.options import Command
+from evolution.options import Command, json_option
 
 
 @click.command(cls=Command)
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 def methods(as_json: bool) -> None:
     """List the values of --optimizer."""
     from evolution.search.methods import METHODS, added_methods, method_named

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from evolution.options import Command, settings_options
+from evolution.options import Command, given_flags, settings_options
 
 if TYPE_CHECKING:
     from evolution.monitor.schedule import Scheduler
@@ -43,6 +43,9 @@ def schedule(
     from evolution.monitor.schedule import Crontab, HermesCron, Weekly, Workflow
     from evolution.runtime.config import config_path
 
+    typed = given_flags(ctx)
+    if place in ("crontab", "github") and typed.keys() & {"deliver", "hermes_python"}:
+        raise click.UsageError("--deliver and --hermes-python are only for --with hermes.")
     has_own_keys = "env_file" in ctx.meta["config"].monitor
     schedulers: dict[str, Scheduler] = {
         "hermes": HermesCron(hermes_python, deliver, has_own_keys),
@@ -51,7 +54,9 @@ def schedule(
     }
     if action == "install":
         place, config = place or "hermes", ctx.meta["config_path"]
-        advice = schedulers[place].install(Weekly(" ".join(cron.split()), config))
+        advice = schedulers[place].install(
+            Weekly(" ".join(cron.split()), config, typed.get("repo"))
+        )
         click.echo(f"Installed in {place}: {schedulers[place].show()}\n{advice}")
         if place != "github":
             click.echo(

@@ -22,7 +22,7 @@ _MOST_LISTED = 10
 @settings_options()
 @click.pass_context
 def monitor(ctx: click.Context, quiet: bool, as_json: bool, **flags: Any) -> None:
-    """Read the new history, follow the reviews, and evolve what most needs it.
+    """Read the new history, follow reviews, and evolve what most needs it.
 
     With --dry-run it prints the triage alone. Exits 1 if any target failed.
     """
@@ -31,10 +31,9 @@ def monitor(ctx: click.Context, quiet: bool, as_json: bool, **flags: Any) -> Non
     from evolution.terminal import TerminalProgress
 
     own = MonitorSettings(**{item.name: flags.pop(item.name) for item in fields(MonitorSettings)})
-    typed = {name: value for name, value in given_flags(ctx).items() if name in flags}
     load_keys(own.env_file)
     with TerminalProgress() as progress:
-        week = Week(ctx.meta["config"], typed, own, progress)
+        week = Week(ctx.meta["config"], given_flags(ctx, flags), own, progress)
         digest = week.look() if flags["dry_run"] else week.act()
     if as_json:
         click.echo(json.dumps([asdict(row) for row in digest.ranked], indent=2))

@@ -17,7 +17,7 @@ from evolution.runtime.session import JOURNAL_NAME, new_run_folder
 from evolution.text.lines import shorten
 
 _EVOLVE = (sys.executable, "-P", "-m", "evolution")
-_START_SECONDS = 20
+_STOP_SECONDS = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +57,7 @@ class Runner:
         if not runs.is_running(out):
             raise InputError(f"{out} is not running.")
         os.kill(runs.process_of(out), signal.SIGTERM)
-        deadline = time.monotonic() + _START_SECONDS
+        deadline = time.monotonic() + _STOP_SECONDS
         while runs.is_running(out) and time.monotonic() < deadline:
             time.sleep(0.1)
         return self.status(out)

@@ -1,12 +1,10 @@
 """What can be started by a label such as `skill:triage`, in the order that phases are trusted."""
 
-import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from evolution.domain.errors import InputError
-from evolution.flow.job import Order
 
 TOOLS = "tools:descriptions"
 
@@ -17,15 +15,10 @@ class Phase:
     arguments: Callable[[str], dict[str, Any]]
     """For its `prepare`, from the target's name."""
 
-    def order(self, name: str, weekly_runs: int) -> Order:
-        prepare = pkgutil.resolve_name(f"evolution.{_PACKAGES[self.kind]}.job:prepare")
-        return Order(self.kind, name, self.arguments(name), prepare, weekly_runs)
-
     def command(self, name: str) -> list[str]:
         return [self.kind, *(f"--{flag}={value}" for flag, value in self.arguments(name).items())]
 
 
-_PACKAGES = {"skill": "skills", "tools": "tools", "prompt": "prompts"}
 PHASES = (
     Phase("skill", lambda name: {"skill": name}),
     Phase("tools", lambda name: {}),

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from evolution.core import versions
-from evolution.core.versions import Version
 from evolution.monitor.metrics import DAY, WINDOW_DAYS, Use, failures, got_worse
 from evolution.runtime.forge import Forge
 
@@ -29,7 +28,7 @@ def rollback_advice(label: str, uses: Sequence[Use]) -> str | None:
     merged = [version for version in versions.versions_of(label) if version.state == "merged"]
     if not merged:
         return None
-    version: Version = merged[-1]
+    version = merged[-1]
     start = max([version.run["at"] - WINDOW_DAYS * DAY, *(older.since for older in merged[:-1])])
     before = [use for use in uses if start <= use.at < version.run["at"]]
     after = [use for use in uses if use.at >= version.since]

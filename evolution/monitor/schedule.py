@@ -26,6 +26,7 @@ _PASSED_ON = ("HERMES_HOME", "HERMES_AGENT_REPO", "GITHUB_API_URL", "GITHUB_REPO
 class Weekly:
     cron: str
     config: Path | None
+    repo: Path | None
 
     def __post_init__(self) -> None:
         if not _CRON_FIELDS.fullmatch(self.cron):
@@ -36,6 +37,8 @@ class Weekly:
         command = [sys.executable, "-P", "-m", "evolution.monitor", "--quiet"]
         if config_path(self.config).exists():
             command += ["--config", str(config_path(self.config))]
+        if self.repo:
+            command += ["--repo", str(self.repo.absolute())]
         if env_file:
             command += ["--env-file", str(env_file)]
         variables = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
@@ -76,16 +79,8 @@ class HermesCron:
             detached=True, env_file=keys if keys.exists() and not self._has_own_keys else None
         )
         _write(self._script, script)
-        options = (
-            "--name",
-            JOB_NAME,
-            "--script",
-            self._script.name,
-            "--no-agent",
-            "--deliver",
-            self._deliver,
-        )
-        said = self._hermes("create", weekly.cron, *options)
+        job = ["--name", JOB_NAME, "--script", self._script.name, "--no-agent"]
+        said = self._hermes("create", weekly.cron, *job, "--deliver", self._deliver)
         if len(self._jobs()) <= len(older):
             raise RunError(f"Hermes did not create the job: {said}")
         self._remove(older)

@@ -21,6 +21,7 @@ from evolution.monitor import metrics, reviews, trends, triage
 from evolution.monitor.phases import phase_of
 from evolution.monitor.spending import WeeklyBudget, history_judge
 from evolution.monitor.triage import Ranked
+from evolution.orders import order_of
 from evolution.runtime.config import Config, overridden
 from evolution.runtime.folders import state_home
 from evolution.runtime.forge import Forge
@@ -104,11 +105,8 @@ class Week:
         unfinished = (
             last.get("resumable") and last["evidence"] == evidence and Path(last["out"]).exists()
         )
-        folder = (
-            settings.out / new_run_folder(slug(name)).name
-            if settings.out
-            else new_run_folder(slug(name))
-        )
+        folder = new_run_folder(slug(name))
+        folder = settings.out / folder.name if settings.out else folder
         out = Path(last["out"]) if unfinished else folder.absolute()
         seen_until = max((use.at for use in self._uses.get(label, [])), default=time.time())
         facts = {"out": str(out), "evidence": evidence, "seen_until": seen_until}
@@ -116,11 +114,10 @@ class Week:
         proofs = [run["proof"] for run in ledger.runs() if run["proof"]["repeats"]]
         if proofs and proofs[-1]["repeats"] > 1 and not settings.repeats:
             settings = replace(settings, repeats=RETRY_REPEATS)
+        order = order_of(phase.kind, name, phase.arguments(name), self._monitor.weekly_runs)
         self._progress.note(f"Starting a run for {label}.")
         with self._budget.share(ledger, replace(settings, out=out), facts) as (limited, row):
-            result = run.evolve(
-                phase.order(name, self._monitor.weekly_runs), limited, self._progress
-            )
+            result = run.evolve(order, limited, self._progress)
             # A run that the week's budget cut short has not tested its evidence.
             row["verdict"] = None if result["reason"] == "budget" else result["verdict"]
         place = (
@@ -128,10 +125,10 @@ class Week:
             or result["branch"]
             or (result["apply"] and f"evolve apply {out}")
         )
-        line = f"{label}: {result['summary']}"
-        (self._digest.news if place else self._digest.quiet).append(
-            f"{line} {place}" if place else line
-        )
+        if place:
+            self._digest.news.append(f"{label}: {result['summary']} {place}")
+        else:
+            self._digest.quiet.append(f"{label}: {result['summary']}")
 
     @contextmanager
     def _alone(self, label: str) -> Iterator[None]:

@@ -17,13 +17,9 @@ def percent(share: float | None) -> str:
 def dollars(cost: float | None) -> str:
     if cost is None:
         return "unknown"
-    return (
-        f"${cost:,.2f}"
-        if cost >= 0.1 or cost == 0
-        else f"${cost:.2g}"
-        if cost >= 1e-4
-        else "under $0.0001"
-    )
+    if cost >= 0.1 or cost == 0:
+        return f"${cost:,.2f}"
+    return f"${cost:.2g}" if cost >= 1e-4 else "under $0.0001"
 
 
 def number(value: float | None, digits: int = 0) -> str:

@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+from collections import Counter
 from functools import cache
 from typing import Any
 
@@ -31,7 +32,8 @@ def write(session: Session, findings: Findings, result: dict[str, Any]) -> None:
     write_atomically(out / "change.patch", patch)
     diff = scrub(patch.decode(errors="replace")).replace("\r\n", "\n")
     shown = diff if len(diff) <= MAX_DIFF_CHARS else diff[:MAX_DIFF_CHARS].rpartition("\n")[0]
-    body = _render("pull_request.md", result, diff=shown, diff_is_cut=shown != diff)
+    kept = [variant.id for variant in findings.ancestry()]
+    body = _render("pull_request.md", result, diff=shown, diff_is_cut=shown != diff, kept=kept)
     write_atomically(out / "pull_request.md", body)
     write_atomically(
         out / "report.html", _render("report.html", result, **page_values(findings, diff))
@@ -71,7 +73,8 @@ def _apply_command(result: dict[str, Any]) -> str | None:
 
 
 def _render(name: str, result: dict[str, Any], **more: Any) -> bytes:
-    return render(name, **result, **more, title=title(result))
+    refusals = Counter((refusal["guardrail"], refusal["detail"]) for refusal in result["rejected"])
+    return render(name, **result, **more, title=title(result), refusals=list(refusals.items()))
 
 
 def render(name: str, **values: Any) -> bytes:

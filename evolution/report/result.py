@@ -66,6 +66,18 @@ class Findings:
     """The base against the target taken away: on the holdout after a proof, else on val."""
     seconds: float = 0.0
 
+    def ancestry(self) -> list[Variant]:
+        """The finalist and the edits that it was built on, oldest first."""
+        first = {variant.id: variant for variant in reversed(self.lineage)}
+        found: dict[str, Variant] = {}
+        waiting = [self.chosen or self.best.id]
+        while waiting:
+            key = waiting.pop()
+            if key in first and key not in found and key != self.target.base.id:
+                found[key] = first[key]
+                waiting += first[key].parents
+        return sorted(found.values(), key=lambda variant: variant.number)
+
     def mean(self, candidate: Candidate, cases: Sequence[Case]) -> float | None:
         """None unless nearly all the cases were scored: a few are no measure of a split."""
         scores = [mean_score(self.evaluator.known(candidate, case)) for case in cases]
@@ -164,6 +176,7 @@ def _without_skill(proof: Proof | None) -> str | None:
 
 def _usage(session: Session, findings: Findings) -> dict[str, Any]:
     budget = session.budget
+    session.journal.add("seconds", findings.seconds)  # A run that has ended can be resumed.
     by_role = {
         role: {"calls": budget.calls[role], **asdict(usage)} for role, usage in budget.usage.items()
     }
@@ -176,7 +189,7 @@ def _usage(session: Session, findings: Findings) -> dict[str, Any]:
         "proposals": findings.proposals,
         "errors": len(session.journal.rows("error")),
         "cost_usd": sum(known) if known and len(known) == len(costs) else None,
-        "seconds": round(findings.seconds, 1),
+        "seconds": round(sum(session.journal.rows("seconds")), 1),
         "by_role": by_role,
     }
 

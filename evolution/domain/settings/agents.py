@@ -26,7 +26,8 @@ class AgentSettings:
     max_tokens: int = flag(4096, "The longest reply of the agent's model.", least=1)
     agent: str | None = flag(
         None,
-        "What runs a case. Default: hermes where it is found, else dspy.",
+        "What runs a case. Default for a skill or a prompt section: hermes where it is found. "
+        "Otherwise dspy.",
         choices=["dspy", "hermes", "refine", "planner"],
     )
     toolsets: tuple[str, ...] = flag(

@@ -38,6 +38,9 @@ _MOST_UNDER_ONE_HEADING = 20
 class Command(click.Command):
     """Ends in one clear message and the promised exit status, never in a traceback."""
 
+    def get_help_option_names(self, ctx: click.Context) -> list[str]:
+        return ["-h", "--help"]  # Under `python -m` too.
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """A long list goes under headings."""
         options = [param for param in self.get_params(ctx) if isinstance(param, click.Option)]

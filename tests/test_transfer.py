@@ -86,6 +86,14 @@ def test_a_second_model_that_fails_loses_nothing_and_is_tried_again_on_resume(ev
     assert len(server.to("first")) == paid
 
 
+def test_no_report_quotes_a_held_out_case_from_the_second_models_error(evolve, project, server):
+    server.models["second"] = lambda request: Fail(400, f"context length: {request.user}")
+    result = evolve(transfer_model="openai/second")
+
+    assert transfers(result)[0]["status"] == "not run" and server.to("second")
+    assert "in parcel number" not in json.dumps(result)
+
+
 def test_a_gain_elsewhere_does_not_stand_in_for_the_proof(evolve, project, server):
     server.models["first"] = lambda r: "no" if 12 <= int(r.user.split()[4]) < 20 else route(r)
     result = evolve(transfer_dataset=saved(project, OTHER_CASES))

@@ -73,7 +73,9 @@ class UserCommand:
             figures = [trace.get(name) for name in ("input_tokens", "output_tokens", "cost_usd")]
             if any(f is not None and not (math.isfinite(f) and f >= 0) for f in figures):
                 raise ValueError("a figure is negative or not finite")
-        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            if trace.get("triggered") not in (None, True, False):
+                raise ValueError("`triggered` must be true or false")
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
             raise CallError(
                 f"{self._flag} wrote an unreadable EVOLVE_TRACE ({error!r}). It should be like "
                 '{"tool_calls": [{"name": "read_file"}], "cost_usd": 0.01}'
@@ -83,6 +85,8 @@ class UserCommand:
 
 class CommandAgent:
     def __init__(self, command: str, session: Session) -> None:
+        if session.settings.toolsets:
+            raise InputError("--toolsets does not reach --agent-cmd, which has its own. Drop it.")
         self.name = f"command: {shorten(scrub(command), 200)}"
         self._needs_cost = session.settings.max_cost is not None
         self._run = UserCommand("--agent-cmd", command, "agent", session, session.settings.timeout)

@@ -138,9 +138,17 @@ def run_pairs(
 
 
 def must_pass_check(pairs: Sequence[Pair]) -> Check:
-    """A case is broken if the baseline mostly passes it and the candidate mostly does not."""
+    """A case is broken if the baseline mostly passes it and the candidate mostly does not.
+
+    As in the proof, a failed rollout is taken at its least favourable to the candidate.
+    """
     marked = [pair for pair in pairs if pair.case.must_pass]
-    broken = [p.case for p in marked if _mostly_passes(p.before) and not _mostly_passes(p.after)]
+    broken = [
+        pair.case
+        for pair in marked
+        if _mostly([r.passed or r.score is None for r in pair.before])
+        and not _mostly([r.passed for r in pair.after])
+    ]
     if broken:
         names = ", ".join(case.id or case.where for case in broken[:5])
         return Check(
@@ -149,8 +157,8 @@ def must_pass_check(pairs: Sequence[Pair]) -> Check:
     return Check("must_pass", "passed", f"it breaks none of {count(len(marked), 'must-pass case')}")
 
 
-def _mostly_passes(rollouts: Sequence[Rollout]) -> bool:
-    return 2 * sum(rollout.passed for rollout in rollouts) > len(rollouts)
+def _mostly(passes: Sequence[bool]) -> bool:
+    return 2 * sum(passes) > len(passes)
 
 
 def _is_steady(rollouts: Sequence[Rollout]) -> bool:

@@ -63,7 +63,11 @@ class Transfer:
             try:
                 pairs = run_pairs(setting.evaluator, *arms, setting.cases, self._repeats)
             except EvolveError as error:
-                self._tell(Check(NAME, "not run", f"on {setting.name}: {error}"))
+                # A rollout's own error may quote a held-out case, so no report gets it.
+                cause, _, last = str(error).partition(" The last error: ")
+                self._tell(Check(NAME, "not run", f"on {setting.name}: {cause.rstrip('.')}"))
+                if last:
+                    self._session.progress.note(last)
                 continue
             proof = Proof.of(pairs, proved.alpha)
             rows.append(_row(setting.name, proof))

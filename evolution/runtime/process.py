@@ -12,13 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from evolution.domain.errors import CallError
+from evolution.domain.errors import CallError, RunError
 from evolution.text.lines import shorten
 from evolution.text.secrets import scrub
 
 MAX_OUTPUT_BYTES = 8 * 2**20
 _GITHUB_TOKENS = ("GITHUB_TOKEN", "GH_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 _running: set[subprocess.Popen[bytes]] = set()
+_runs: set[object] = set()
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,12 +79,27 @@ def run(
         streams = {"stdin": given, "stdout": out, "stderr": err}
         with started(command, cwd=cwd, env=env, pass_fds=pass_fds, **streams) as process:
             _wait(process, timeout, (out, err))
+            if process not in _running:  # Its status would read as the command's own failure.
+                raise RunError("The run was stopped.")
         return Finished(process.returncode, _read(out), _read(err))
 
 
+@contextlib.contextmanager
+def one_run() -> Iterator[None]:
+    """A program may have several runs under way. The last to finish ends what is left."""
+    _runs.add(token := object())
+    try:
+        yield
+    finally:
+        _runs.remove(token)
+        if not _runs:
+            end_all()
+
+
 def end_all() -> None:
-    """End every process that is still running, as on Ctrl-C."""
-    for process in list(_running):
+    """End every process that is still running, as on Ctrl-C, unless another run needs them."""
+    for process in list(_running) if len(_runs) <= 1 else ():
+        _running.discard(process)
         _end(process)
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from evolution.agents.built_in import IN_STEPS
 from evolution.core import pr_builder
 from evolution.domain.errors import BudgetSpent, InputError, RunError
 from evolution.domain.progress import Progress
@@ -13,6 +14,7 @@ from evolution.flow.comparing import Comparison
 from evolution.flow.job import Order
 from evolution.flow.proving import Run
 from evolution.flow.searching import Search
+from evolution.runtime import process
 from evolution.runtime.folders import require_state_home
 from evolution.runtime.nesting import refuse_nested_runs
 from evolution.runtime.session import Session, open_session
@@ -24,9 +26,14 @@ FREE_TO_CHANGE = ("out", "workers", "timeout", "max_rollouts", "max_cost", "open
 
 def evolve(order: Order, settings: Settings, progress: Progress) -> dict[str, Any]:
     """Carry out a run and return its result, or for a dry run its quote."""
+    if settings.agent in IN_STEPS and order.kind not in ("skill", "compare", "files"):
+        raise InputError(
+            f"--agent {settings.agent} runs only a skill's body or `evolve files`. Drop it."
+        )
     if not settings.dry_run:
         require_state_home()
-    with open_session(settings, progress, pr_builder.slug(order.name)) as session:
+    name = pr_builder.slug(order.name)
+    with process.one_run(), open_session(settings, progress, name) as session:
         refuse_nested_runs(session)
         _record_order(session, order)
         try:

@@ -8,6 +8,7 @@ from support.project import SKILL, case
 from support.server import Fail, Say, session_for
 
 from evolution.agents.command import CommandAgent
+from evolution.agents.hermes.choice import chosen_hermes
 from evolution.agents.hermes.install import find_install
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
@@ -15,7 +16,7 @@ from evolution.domain.errors import CallError, InputError, RunError
 from evolution.domain.settings import Settings
 from evolution.runtime import sandbox
 from evolution.runtime.llm import Endpoint
-from evolution.skills.agents import chosen_hermes, dspy_agent
+from evolution.skills.agents import dspy_agent
 from evolution.skills.job import prepare
 
 AWKWARD = SKILL.replace("\n", "\r\n") + "\tKeep {braces} and  spaces.  \r\n"

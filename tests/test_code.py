@@ -2,14 +2,16 @@ import json
 import subprocess
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import pytest
 from support.bugs import FILES, FIXED, PATH, REPRO, TEST, TOOL, briefs, fix, writing
 from support.project import snapshot
 
 from evolution.domain.errors import InputError, RunError
-from evolution.runtime import sandbox
+from evolution.runtime import process, sandbox
 
 pytestmark = pytest.mark.skipif(bool(sandbox.why_unavailable()), reason="needs bubblewrap")
 WORDS = "    words = "
@@ -103,6 +105,56 @@ def test_a_fix_that_breaks_a_test_is_refused(repo):
     repo.commit({"tests/test_slug_tool.py": TEST})
 
     assert refused_by(fix(repo, writing(repo, FIXED.replace("[:limit]", "")))) == {"tests"}
+
+
+def test_a_fix_that_was_turned_down_is_not_offered_again(repo):
+    repo.git("branch", "-D", fix(repo, writing(repo, FIXED))["branch"])
+    padded = FIXED.replace("import json\n", "import json\nimport os\n")
+
+    assert refused_by(fix(repo, writing(repo, padded))) == {"review"}
+
+    other = TOOL.replace('split(" ")', "split(None)")
+    result = fix(repo, writing(repo, other), test_cmd="true")
+    assert result["verdict"] == "improved"
+    assert [check["guardrail"] for check in result["checks"]][2] == "tests"
+
+
+def only_in_the_tests(code):
+    """The reproduction passes, and the repository's test meets this code."""
+    return FIXED.replace(WORDS, f"    if limit != 40:\n        {code}\n{WORDS}")
+
+
+SHORT_SLUG = "python3 -c 'from tools.slug_tool import slugify; slugify(\"abcdef\", 3)'"
+
+
+def test_the_repositorys_tests_have_a_limit_on_memory(repo):
+    # Address space that is never touched, which a machine of any size would grant.
+    reserving = "import mmap; mmap.mmap(-1, {} * 2**30, mmap.MAP_PRIVATE, 0)".format
+
+    over = fix(repo, writing(repo, only_in_the_tests(reserving(9))), test_cmd=SHORT_SLUG)
+    under = fix(repo, writing(repo, only_in_the_tests(reserving(7))), test_cmd=SHORT_SLUG)
+
+    assert refused_by(over) == {"tests"} and "allocate memory" in over["summary"]
+    assert under["verdict"] == "improved"
+
+
+def test_the_repositorys_tests_have_a_limit_on_time_that_the_baseline_sets(repo, monkeypatch):
+    wait = process._wait
+
+    def hurried(started, timeout, outputs):
+        if SHORT_SLUG in started.args and (repo.folder / "briefs").exists():
+            monkeypatch.setattr(
+                process, "time", SimpleNamespace(monotonic=lambda: 100 * time.monotonic())
+            )
+        wait(started, timeout, outputs)
+
+    monkeypatch.setattr(process, "_wait", hurried)
+    hanging = only_in_the_tests("import time; time.sleep(9999)")
+
+    result = fix(repo, writing(repo, hanging), test_cmd=SHORT_SLUG)
+
+    assert refused_by(result) == {"tests"}
+    assert 60 <= float(result["summary"].split("timed out after ")[1].split()[0]) < 600
 
 
 @pytest.mark.slow

@@ -1,4 +1,5 @@
 import json
+import os
 import random
 import shutil
 import sys
@@ -8,6 +9,7 @@ import pytest
 from support.project import AGENT, LEARNER, RULES, SKILL, cases, snapshot
 
 from evolution import run
+from evolution.core import install
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.errors import InputError
 from evolution.domain.progress import Progress
@@ -180,6 +182,52 @@ def test_a_candidate_can_change_its_scorer_neither_by_an_edit_nor_as_it_runs(pro
 
     assert (edited["verdict"], edited["rejected"][0]["guardrail"]) == ("blocked", "frozen")
     assert (as_it_runs["reason"], as_it_runs["usage"]["proposals"]) == ("no_gain", 1)
+
+
+@confined
+def test_a_resumed_measurement_keeps_the_checks_that_its_finalist_passed(project):
+    project.commit({"level": "0.2\n"})
+    options = {"score_cmd": "cat level", "proposer_cmd": "echo 0.5 > level"}
+    marker = project.folder / "tools" / "outage"
+    marker.parent.mkdir()
+    options |= {"test_cmd": f"grep -q 0.2 level || test ! -e {marker}", "out": project.folder / "o"}
+
+    first = evolve(project, "level", **options)
+    marker.touch()
+    resumed = evolve(project, "level", **options)
+
+    assert first["verdict"] == "improved"
+    assert (resumed["checks"], resumed["stopped"]) == (first["checks"], first["stopped"])
+
+
+def test_aliases_that_expand_without_end_are_refused_at_once():
+    base = Candidate({"a.yaml": b"model: small\n"})
+    target = FilesTarget(kind="files", name="a", origin=Origin(Path()), base=base, paths=(".",))
+    levels = [f"l{n}: &l{n} [{', '.join([f'*l{n - 1}'] * 9)}]" for n in range(1, 30)]
+    bomb = "\n".join(["l0: &l0 [x]", *levels])
+    few = "usual: &usual {model: small}\nchat: *usual\n"
+
+    assert "aliases" in next(target.refusals(Candidate({"a.yaml": bomb.encode()}))).detail
+    assert not list(target.refusals(Candidate({"a.yaml": few.encode()})))
+
+
+@confined
+def test_apply_installs_a_script_as_executable_as_it_was_scored(project):
+    (folder := project.folder / "loose").mkdir()
+    (folder / "old").write_text("#!/bin/sh\n")
+    result = evolve(
+        project,
+        str(folder),
+        repo=None,
+        score_cmd="test -x n?w -a -x o?d && echo 0.9 || echo 0.1",
+        proposer_cmd="echo true > new; chmod +x new old",
+    )
+    version = install.version_in(Path(result["out"]))
+
+    install.apply(version)
+    assert os.access(folder / "new", os.X_OK) and os.access(folder / "old", os.X_OK)
+    install.restore(version)
+    assert not (folder / "new").exists() and not os.access(folder / "old", os.X_OK)
 
 
 def test_a_run_refuses_to_start_inside_another(project):

@@ -87,6 +87,25 @@ def test_a_run_with_commands_needs_no_model_and_changes_one_literal(hermes):
         assert [row for row in body.splitlines() if gate in row and "not run" in row], gate
 
 
+def test_a_missing_proposer_shows_before_the_tests_run_on_the_baseline(hermes):
+    flags = "--section", "MEMORY_GUIDANCE", "--agent-cmd", "cat", "--test-cmd", "true"
+
+    said = evolve_prompt(hermes, *flags, status=2).stderr
+    with_one = evolve_prompt(hermes, *flags, "--proposer-cmd", "true", "--dry-run")
+
+    assert "Nothing can write edits" in said and "Running the tests" not in said
+    assert "Running the tests" in with_one.stderr
+
+
+@pytest.mark.parametrize("flags", [("--agent", "refine"), ("--optimizer", "gepaa")])
+def test_a_wrong_agent_or_optimizer_shows_before_cases_are_written(hermes, server, flags):
+    server.models["writer"] = lambda request: "[]"
+    given = "--section", "GREETING", *flags, *server.flags(eval="writer")
+
+    assert flags[1] in evolve_prompt(hermes, *given, status=2).stderr
+    assert not server.requests
+
+
 def test_saving_everything_is_no_gain(hermes):
     ran = run_with_edit(hermes, 'every turn."', 'every turn. Save all."')
 

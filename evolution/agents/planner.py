@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from evolution.agents.request import request_of
-from evolution.agents.steps import Instructions, Steps, own_prompt, without
+from evolution.agents.steps import Instructions, Steps, own_prompt
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.errors import CallError
@@ -97,7 +97,7 @@ def _team(candidate: Candidate) -> tuple[dict[str, str], Candidate]:
     paths = map(PurePosixPath, sorted(candidate.files))
     found = {p.stem: str(p) for p in paths if p.parent.name == TEAM_FOLDER and p.suffix == ".md"}
     team = {name: candidate.files[path].decode(errors="replace") for name, path in found.items()}
-    return team or {_GENERALIST: ""}, without(candidate, list(found.values()))
+    return team or {_GENERALIST: ""}, candidate.without(found.values())
 
 
 def _roster(team: Mapping[str, str]) -> str:

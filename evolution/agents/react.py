@@ -11,6 +11,7 @@ from typing import Any
 import dspy
 from dspy.lm15 import Message, Request, Response, ToolCallPart
 
+from evolution.agents.steps import Instructions
 from evolution.agents.workbench import TOOLSETS, ToolFailed, Workbench
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
@@ -25,7 +26,7 @@ _SUBMIT = "submit"
 
 class ReActAgent:
     def __init__(
-        self, session: Session, instructions: Callable[[Candidate], str], toolsets: Sequence[str]
+        self, session: Session, instructions: Instructions, toolsets: Sequence[str]
     ) -> None:
         if unknown := [name for name in toolsets if name not in TOOLSETS]:
             raise InputError(

@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path, PurePosixPath
 from weakref import WeakKeyDictionary
@@ -25,12 +24,7 @@ def own_prompt(candidate: Candidate, file_name: str) -> tuple[str, Candidate]:
     found = sorted(path for path in candidate.files if PurePosixPath(path).name == file_name)
     built_in = files(__package__) / "prompts" / file_name
     data = candidate.files[found[0]] if found else built_in.read_bytes()
-    return data.decode(errors="replace"), without(candidate, found[:1])
-
-
-def without(candidate: Candidate, paths: Sequence[str]) -> Candidate:
-    kept = {path: data for path, data in candidate.files.items() if path not in paths}
-    return replace(candidate, files=kept)
+    return data.decode(errors="replace"), candidate.without(found[:1])
 
 
 class Steps:

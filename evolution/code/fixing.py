@@ -36,16 +36,17 @@ class Fixing(Climb):
         dataset = Dataset((self.reproduction,), self.edges, ())
         super().__init__(session, job, dataset, fitness=WHOLE, goal=goal)
         self.findings.rows = {"train": "reproduction", "val": "hidden edge cases"}
-        ladder.gates = [self._tests(), *self.gates[1:]]
+        tests, *benchmarks = self.gates[len(self.review) :]
+        ladder.gates = [self._tests(tests), *benchmarks]
         repeats = self.settings.repeats or DEFAULT_REPEATS
         self.plan_for(repeats=repeats, proof=2 * (repeats + len(self.edges)))
 
-    def _tests(self) -> Gate:
+    def _tests(self, asked_for: Gate) -> Gate:
         """For code they run unasked."""
         settings, target = self.settings, self.target
         assert isinstance(target, CodeTarget)
         if settings.run_tests or settings.all_tests or settings.test_cmd:
-            return self.gates[0]
+            return asked_for
         why = f"no committed test names {target.name}. Give --test-cmd or --all-tests."
         try:
             if len(target.base.files) > len(target.editable):
@@ -72,8 +73,11 @@ class Fixing(Climb):
         self._note_failures()
         for fix in fixes[:MOST_FINALISTS]:
             session.progress.stage("Cutting the fix down, and proving it")
-            for version in dict.fromkeys([self._smallest(fix).id, fix.id]):
-                if proven := self._proven(self.lab.history.candidate(version)):
+            versions = {version.id: version for version in (self._smallest(fix), fix)}.values()
+            if self._refusal_in([gate(self._shipped(v)) for gate in self.review for v in versions]):
+                continue
+            for version in versions:
+                if proven := self._proven(version):
                     self.findings.chosen = fix.id
                     return proven
         return self.why_none("no edit made the reproduction pass")
@@ -119,6 +123,9 @@ class Fixing(Climb):
         for path, text in before.items():
             yield from (edits.Edit(path, hunk, ()) for hunk in hunks.diff(text, after[path]))
 
+    def _shipped(self, fix: Candidate) -> Candidate:
+        return fix.with_files(self.ladder.reproduction.files)
+
     def _proven(self, fix: Candidate) -> Verdict | None:
         """On the very files that ship, the regression test among them."""
         findings, ladder, repeats = self.findings, self.ladder, self.plan.repeats
@@ -126,7 +133,7 @@ class Fixing(Climb):
         checks = ladder.checks(fix)
         if self._refusal_in(checks):
             return None
-        shipped = fix.with_files(ladder.reproduction.files)
+        shipped = self._shipped(fix)
         if (passes := self._passes(shipped)) < repeats:
             detail = f"it passes only {passes} of {repeats} runs"
             self._refusal_in([Check(REPRODUCTION, "failed", detail)])

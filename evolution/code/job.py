@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from evolution.agents.hermes.choice import borrow_model
 from evolution.code import reproduction, target
 from evolution.code.fixing import Fixing
 from evolution.code.ladder import Ladder
@@ -12,7 +13,7 @@ from evolution.code.trials import Trial, Trials
 from evolution.code.writer import EdgeCase, Writer
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError
-from evolution.flow.climbing import borrow_hermes_model, grade, method_for
+from evolution.flow.climbing import grade, method_for
 from evolution.flow.job import Job
 from evolution.runtime.forge import issue_text
 from evolution.runtime.session import Session
@@ -29,7 +30,7 @@ def prepare(
     code = target.load(tools, settings.repo, session.note)
     given = reproduction.read(Path(repro).expanduser(), code.origin) if repro else None
     if not (given and settings.proposer_cmd):
-        borrow_hermes_model(session)
+        borrow_model(session)
     has_model = bool(session.models.name("writer") or session.models.default)
     if not given and not has_model:
         raise InputError(

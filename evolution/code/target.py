@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path, PurePosixPath
 
+from evolution.agents.hermes.install import usual_checkouts
 from evolution.code.frozen import breaches
 from evolution.code.special_cases import special_cases
 from evolution.core.gates.choose_tests import files_concerning
 from evolution.domain.candidate import Candidate, Origin, Refusal
 from evolution.domain.errors import InputError
 from evolution.runtime import checkout
-from evolution.runtime.folders import hermes_home
 from evolution.runtime.text_files import TextFiles, text_of
 from evolution.text.frontmatter import BOM
 
@@ -74,8 +74,8 @@ def load(tools: Sequence[str], repo: Path | None, note: Callable[[str], None]) -
 
 def _repository(repo: Path | None) -> Origin:
     named = repo or os.environ.get("HERMES_AGENT_REPO")
-    usual = [hermes_home() / "hermes-agent", Path.home() / ".hermes" / "hermes-agent"]
-    place = Path(named).expanduser() if named else next(filter(Path.is_dir, usual), Path.cwd())
+    usual = next(filter(Path.is_dir, usual_checkouts()), Path.cwd())
+    place = Path(named).expanduser() if named else usual
     if origin := place.is_dir() and checkout.repository_of(place):
         return origin
     raise InputError(

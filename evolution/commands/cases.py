@@ -90,10 +90,10 @@ def draft(
 
     A model writes them, unless --eval-source names other sources.
     """
+    from evolution.agents.hermes.choice import chosen_hermes
     from evolution.cases.sources import gather
     from evolution.runtime.folders import write_atomically
     from evolution.runtime.session import Session
-    from evolution.skills.agents import chosen_hermes
     from evolution.skills.find import find_skill
     from evolution.skills.target import load
     from evolution.terminal import TerminalProgress

@@ -103,7 +103,7 @@ def _swap(version: Version, source: Path, old: str, new: str, backup: Path | Non
     wanted = {name: current_bytes(Origin(source), name) for name in files}
     for name, sides in files.items():
         found = digest(current_bytes(version.origin, name))
-        if found == sides[new]:
+        if found == sides[new] != sides[old]:
             raise InputError(f"{root / name} already has that text. There is nothing to do.")
         if found != sides[old]:
             raise InputError(
@@ -122,3 +122,6 @@ def _swap(version: Version, source: Path, old: str, new: str, backup: Path | Non
         else:
             path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(path, data)
+            if "executable" in files[name]:
+                mode, is_set = path.stat().st_mode, files[name]["executable"] == (new == "after")
+                path.chmod(mode | 0o111 if is_set else mode & ~0o111)

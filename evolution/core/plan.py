@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evolution.core import interval
 from evolution.core.dataset_builder import Dataset
@@ -22,7 +22,7 @@ class Plan:
     search: int
     proof: int
     extras: int
-    """For the report alone: the arm with no skill, and both arms on the training cases."""
+    """For the report alone, such as the arm with no skill, or a transfer."""
     least: int
     """Below this limit there is no room for both one proposal and the proof."""
 
@@ -32,9 +32,36 @@ class Plan:
 
 
 def plan_run(
-    settings: Settings, dataset: Dataset, limit: int | None, search: int = 0, extras: int = 0
+    settings: Settings,
+    dataset: Dataset,
+    limit: int | None,
+    search: int = 0,
+    extras: int = 0,
+    *,
+    transfer: int = 0,
+    resources: int = 0,
 ) -> Plan:
-    """`search` and `extras` are what those would like to have. A comparison has neither."""
+    """`search` and `extras` are what those would like to have. A comparison has neither.
+
+    A `transfer`, and crediting each of several `resources`, come after the proof. They are paid for
+    by the other extras and then by the search, never by the proof.
+    """
+    plan = _up_to_the_proof(settings, dataset, limit, search, extras)
+    credit = resources * len(dataset.train + dataset.val) if resources > 1 else 0
+    after = transfer + min(credit, plan.search // 4)
+    short = max(0, plan.total + after - limit) if limit else 0
+    dropped = min(short, plan.extras)
+    return replace(
+        plan,
+        search=max(0, plan.search - short + dropped),
+        extras=plan.extras - dropped + after,
+        least=plan.least + transfer,
+    )
+
+
+def _up_to_the_proof(
+    settings: Settings, dataset: Dataset, limit: int | None, search: int, extras: int
+) -> Plan:
     held = len(dataset.holdout)
     repeats = settings.repeats or DEFAULT_REPEATS
     if limit and held and not settings.repeats:

@@ -4,13 +4,14 @@ import hashlib
 import time
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from evolution.core.pr_builder import is_ancestor
 from evolution.domain.candidate import Candidate, Origin, Target, label_of
 from evolution.domain.case import fingerprint
-from evolution.domain.check import Check
+from evolution.domain.check import Check, Gate
 from evolution.runtime import checkout
 from evolution.runtime.ledger import Ledger, Row, all_rows
 
@@ -126,11 +127,15 @@ def digest(data: bytes | None) -> str | None:
     return None if data is None else hashlib.sha256(data).hexdigest()
 
 
-def digests(base: Candidate, candidate: Candidate) -> dict[str, dict[str, str | None]]:
-    return {
+def digests(base: Candidate, candidate: Candidate) -> dict[str, Row]:
+    """Of each changed file's two sides and, if its mode changed, whether it became executable."""
+    files: dict[str, Row] = {
         name: {"before": digest(base.files.get(name)), "after": digest(candidate.files.get(name))}
         for name in candidate.changed_from(base)
     }
+    for name in files.keys() & (base.executable ^ candidate.executable):
+        files[name]["executable"] = name in candidate.executable
+    return files
 
 
 def change_of(base: Candidate, candidate: Candidate) -> str:
@@ -140,6 +145,12 @@ def change_of(base: Candidate, candidate: Candidate) -> str:
         old, new = (_lines(side.files.get(name, b"")) for side in (base, candidate))
         changes.append([name, sorted(old - new), sorted(new - old)])
     return fingerprint(changes)
+
+
+def review_gates(target: Target) -> list[Gate]:
+    """None until a person has turned one of the target's changes down."""
+    is_needed = any(version.is_unwanted or version.undone for version in refresh(label_of(target)))
+    return [partial(review_check, target)] if is_needed else []
 
 
 def review_check(target: Target, candidate: Candidate) -> Check:
@@ -166,9 +177,8 @@ def review_check(target: Target, candidate: Candidate) -> Check:
 
 
 def review_comments(label: str) -> list[str]:
-    return [text for version in versions_of(label) for text in version.run.get("comments", ())][
-        -10:
-    ]
+    said = [text for version in versions_of(label) for text in version.run.get("comments", ())]
+    return said[-10:]
 
 
 def _lines(data: bytes) -> Counter[str]:

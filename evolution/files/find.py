@@ -10,13 +10,14 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from evolution.agents.hermes.install import usual_checkouts
 from evolution.core.pr_builder import slug
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.case import fingerprint
 from evolution.domain.errors import InputError
 from evolution.files.target import FilesTarget, is_within
 from evolution.runtime import checkout
-from evolution.runtime.folders import hermes_home, read_candidate, state_home
+from evolution.runtime.folders import read_candidate, state_home
 from evolution.runtime.session import Session
 from evolution.text.secrets import scrub
 
@@ -68,8 +69,7 @@ def _start(repo: Path | None, given: Sequence[str]) -> Path:
             raise InputError(f"--repo {repo} is not a folder. Give a checkout, or a git URL.")
         return repo.expanduser().resolve()
     named = os.environ.get("HERMES_AGENT_REPO")
-    usual = [*([Path(named).expanduser()] if named else []), Path.cwd()]
-    usual += [hermes_home() / "hermes-agent", Path.home() / ".hermes" / "hermes-agent"]
+    usual = [*([Path(named).expanduser()] if named else []), Path.cwd(), *usual_checkouts()]
     having = (place for place in usual if all((place / path).exists() for path in given))
     return next(having, Path.cwd()).resolve()
 

@@ -24,6 +24,7 @@ _KEYS = re.compile(
     r"|sandbox\w*|\w*(?:allow|deny|block)list|auto[_-]?approve|mcp[_-]?servers|security",
     re.IGNORECASE,
 )
+_MOST_ALIAS_GROWTH = 20
 
 
 def is_frozen_file(path: str) -> bool:
@@ -40,7 +41,7 @@ def frozen_settings(path: str, text: str) -> list[str]:
         if suffix in (".md", ".mdc"):
             return _in_frontmatter(text)
         if suffix in (".yaml", ".yml"):
-            return list(_within(list(yaml.load_all(text, yaml.BaseLoader))))
+            return list(_within(_yaml_documents(text)))
         if suffix == ".jsonc":
             return as_written(text)
         load = {".json": json.loads, ".toml": tomllib.loads}.get(suffix)
@@ -53,6 +54,17 @@ def as_written(text: str) -> list[str]:
     """Where the settings cannot be told from the rest, a text that names any is frozen whole."""
     names = re.findall(r"""([\w-]+)["']?\s*[:=]""", text)
     return [text] if any(map(_KEYS.fullmatch, names)) else []
+
+
+def _yaml_documents(text: str) -> list[Any]:
+    documents = list(yaml.load_all(text, yaml.BaseLoader))
+    values, allowance = list(documents), _MOST_ALIAS_GROWTH * len(text)
+    for value in values:
+        if (allowance := allowance - len(value)) < 0:
+            raise ValueError("its aliases expand too far")
+        if isinstance(value, dict | list):
+            values += [*value, *value.values()] if isinstance(value, dict) else value
+    return documents
 
 
 def _in_frontmatter(text: str) -> list[str]:

@@ -8,6 +8,8 @@ from typing import Any
 
 from evolution.agents.built_in import built_in_agent
 from evolution.agents.command import CommandAgent
+from evolution.agents.hermes.choice import borrow_model
+from evolution.agents.toolsets import chosen_toolsets
 from evolution.cases.sources import gather
 from evolution.core.meaning import is_prose
 from evolution.core.verdict import Verdict
@@ -19,13 +21,12 @@ from evolution.files.measuring import Measuring, measurements
 from evolution.files.objective import Objective, Step, read_objective
 from evolution.files.steps import Steps
 from evolution.files.target import FilesTarget, review_warnings
-from evolution.flow.climbing import borrow_hermes_model, grade, method_for
-from evolution.flow.job import Job
+from evolution.flow.climbing import grade, method_for
+from evolution.flow.job import Job, require_proposer
 from evolution.flow.scratch_refs import keep_lineage
 from evolution.flow.searching import Search
 from evolution.runtime.session import Session
 from evolution.runtime.text_files import text_of
-from evolution.search.proposers import chosen_proposer
 
 
 def prepare(
@@ -46,7 +47,7 @@ def prepare(
     target = find.load(session, paths, url=url, commit=commit, private=private, frozen=frozen)
     target.freeze_those_named_in(target.hook_settings())
     if not settings.proposer_cmd or not (objective or settings.agent_cmd):
-        borrow_hermes_model(session)
+        borrow_model(session)
     if objective:
         method_for(settings)
         session.pin(
@@ -60,7 +61,7 @@ def prepare(
         session.progress.note("With no cases, files can be scored by --score-cmd or --steps.")
     _freeze_scorers(session, target, [])
     runner = _agent(session, target)
-    proposer = None if settings.objective == "shorter" else chosen_proposer(session, target)
+    require_proposer(session)
     cases = gather(session, target)
     # A check runs in the rollout's folder, so it reaches these files only by their whole path.
     root = str(target.origin.root)
@@ -69,7 +70,6 @@ def prepare(
         target=target,
         cases=cases,
         agent=runner,
-        proposer=proposer,
         flow=_CaseSearch,
         resources=_resources(target),
         agent_for=partial(_agent, target=target),
@@ -120,8 +120,7 @@ def _agent(session: Session, target: FilesTarget) -> Agent:
             return next(iter(texts.values()))
         return "\n\n".join(f"File {path}:\n\n{text}" for path, text in texts.items())
 
-    toolsets = [name for name in settings.toolsets if name != "none"]
-    return built_in_agent(session, instructions, toolsets)
+    return built_in_agent(session, instructions, chosen_toolsets(settings))
 
 
 class _CaseSearch(Search):

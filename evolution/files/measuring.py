@@ -76,16 +76,13 @@ class Measuring(Climb):
         if not baseline.score:
             session.note(f"The baseline has the worst score. {baseline.feedback[:300]}")
         # Once a candidate has met the proof, a resumed run never returns to the search.
-        if not (chosen := session.journal.get("chosen")):
-            if not (best := self._best()):
-                return self.why_none("no edit scored better than the baseline")
-            chosen = session.journal.add("chosen", {"id": best.id})
-        best = self.findings.best = self.lab.history.candidate(chosen["id"])
-        self.findings.checks = self.findings.checks or [gate(best) for gate in self.gates]
+        if not session.journal.get("chosen") and not self._choose_finalist():
+            return self.why_none("no edit scored better than the baseline")
+        best = self._recall_choice()
         self.findings.warnings = review_warnings(self.base, best)
         return self._proved(best)
 
-    def _best(self) -> Candidate | None:
+    def _choose_finalist(self) -> bool:
         """The search's best score is the luckiest, so the finalists are measured again."""
         val, room = self.dataset.val, (MOST_FINALISTS + 1) * _TO_CHOOSE
         if (limit := self.settings.max_rollouts) and limit < self.plan.proof + 3 * room:
@@ -102,9 +99,9 @@ class Measuring(Climb):
         for finalist in finalists:
             checks = [gate(finalist) for gate in self.gates]
             if not self._refusal_in(checks):
-                self.findings.checks = checks
-                return finalist
-        return None
+                self._record_choice(finalist, checks)
+                return True
+        return False
 
     def _proved(self, best: Candidate) -> Verdict:
         findings, objective, alpha = self.findings, self.objective, self.alpha

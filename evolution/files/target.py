@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from evolution.core.constraints import size_refusals
+from evolution.core.constraints import MAX_SKILL_BYTES, size_refusals
 from evolution.core.meaning import is_prose
 from evolution.domain.candidate import Candidate, Refusal
 from evolution.files.frozen import as_written, frozen_settings, is_frozen_file
@@ -15,7 +15,6 @@ from evolution.runtime.text_files import TextFiles, text_of
 from evolution.search.eve import WORKSPACE
 from evolution.text.frontmatter import BOM, Document
 
-MAX_SKILL_BYTES = 15_360
 MAX_GROWTH_BYTES = 100_000
 _TESTS = re.compile(r"(?:^|/)(?:tests?/|conftest\.py$|test_[^/]*\.py$)|_test\.\w+$|\.test\.\w+$")
 

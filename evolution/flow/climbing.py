@@ -4,8 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from evolution.agents.hermes.configured import adopt_model
-from evolution.agents.hermes.install import find_install
 from evolution.core import verdict
 from evolution.core.dataset_builder import Dataset
 from evolution.core.plan import Plan
@@ -19,7 +17,6 @@ from evolution.flow.job import Job
 from evolution.flow.proving import Run
 from evolution.flow.scratch_refs import keep_lineage
 from evolution.flow.searching import Search
-from evolution.runtime.folders import hermes_home
 from evolution.runtime.session import Session
 from evolution.search.brief import Brief, Proposal, Proposer
 from evolution.search.code_methods import REPAIRS
@@ -98,21 +95,15 @@ def method_for(settings: Settings) -> Method:
         "--cluster": settings.cluster,
         "--agent": settings.agent,
         "--agent-cmd": settings.agent_cmd,
+        "--toolsets": settings.toolsets,
+        "--transfer-model": settings.transfer_model,
+        "--transfer-dataset": settings.transfer_dataset,
         "--proposer examples": settings.proposer == "examples",
         "--objective shorter": settings.objective == "shorter",
     }
     if flag := next((name for name, value in given.items() if value), None):
         raise InputError(f"{flag} is for a run that is scored on cases. Leave it out here.")
     return chosen_method(settings)
-
-
-def borrow_hermes_model(session: Session) -> None:
-    """Where no flag names a model, the one that the user's Hermes is set up with."""
-    if not session.models.name("proposer") and (hermes_home() / "config.yaml").is_file():
-        try:
-            adopt_model(session, find_install(session.settings))
-        except InputError as error:  # Whatever needs a model will then ask for one.
-            session.progress.note(str(error))
 
 
 def reply_with(score: float, feedback: str) -> Reply:

@@ -12,6 +12,8 @@ from evolution.domain.check import Gate
 from evolution.domain.rollout import Agent
 from evolution.runtime.session import Session
 from evolution.search.brief import Proposer
+from evolution.search.method import Method
+from evolution.search.methods import chosen_method
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -22,6 +24,10 @@ class Job:
     grader: Grades | None = None
     """Default: each case's own answer, check or rubric."""
     proposer: Proposer | None = None
+    """Default: the one that the settings name."""
+    is_proposer_named: bool = False
+    """The user gave `proposer`, so it is asked even where cuts would need none."""
+    method: Method | None = None
     """Default: the one that the settings name."""
     absent: Candidate | None = None
     """The target taken away, to show how the agent does without it."""
@@ -51,3 +57,12 @@ class Order:
     prepare: Callable[..., Job]
     """Called with the session and the arguments."""
     weekly_runs: int | None = None
+
+
+def require_proposer(session: Session) -> None:
+    """Raises InputError unless a search can start. Call it before cases are paid for."""
+    settings = session.settings
+    chosen_method(settings)
+    can_cut = settings.objective == "shorter" and not settings.optimizer_model
+    if settings.proposer == "model" and not (settings.proposer_cmd or can_cut):
+        session.models["proposer"]

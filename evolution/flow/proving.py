@@ -1,12 +1,8 @@
 """The end of every run: the proof, the verdict and the record."""
 
-import time
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
-from evolution.agents.built_in import IN_STEPS
 from evolution.core import allowance, benchmark_gate, dataset_builder, interval, verdict, versions
 from evolution.core.evaluator import Evaluator
 from evolution.core.fitness import Grader
@@ -16,7 +12,7 @@ from evolution.core.verdict import Verdict
 from evolution.domain.candidate import Candidate, Refusal, label_of, text_bytes
 from evolution.domain.case import Case
 from evolution.domain.check import Check
-from evolution.domain.errors import BudgetSpent, InputError
+from evolution.domain.errors import BudgetSpent
 from evolution.flow import resources
 from evolution.flow.job import Job
 from evolution.flow.shipping import Shipper
@@ -24,8 +20,8 @@ from evolution.flow.transfer import Transfer
 from evolution.report import quote
 from evolution.report.result import Findings
 from evolution.runtime.ledger import Ledger
+from evolution.runtime.runs import seconds_worked
 from evolution.runtime.session import Session
-from evolution.search.history import History
 from evolution.text.secrets import scrub
 
 
@@ -38,19 +34,8 @@ class Run:
         self.ledger = Ledger(label_of(job.target))
         self.dataset = dataset
         session.pin("cases", dataset.fingerprint)
-        if (asked := self.settings.agent) in IN_STEPS and not job.agent.name.startswith(
-            f"{asked} "
-        ):
-            raise InputError(
-                f"--agent {asked} runs only a skill's body or `evolve files`. Drop it."
-            )
         grader = job.grader or Grader(session, job.cases)
         self.evaluator = Evaluator(session, job.agent, grader)
-        self.gates = [*job.gates, *benchmark_gate.gates(session, job.target)]
-        if not job.rival and any(
-            v.is_unwanted or v.undone for v in versions.refresh(self.ledger.target)
-        ):
-            self.gates.insert(0, partial(versions.review_check, job.target))
         self._shipper = Shipper(session, job.target)
         self.alpha: float = session.journal.once("alpha", "", self._alpha)
         self.findings = Findings(
@@ -61,28 +46,10 @@ class Run:
             best=self.base,
         )
         self._transfer = Transfer(session, job, self.findings, grader)
-        self.plan = plan_run(self.settings, dataset, self.settings.max_rollouts)
-        self._started = time.monotonic()
-
-    @property
-    def plan(self) -> Plan:
-        return self._plan
-
-    @plan.setter
-    def plan(self, plan: Plan) -> None:
-        """What is measured after the proof comes out of the search's share, never the proof's."""
-        transfer, several = self._transfer.rollouts, len(self.job.resources) > 1
-        practice = len(self.dataset.train + self.dataset.val)
-        more = transfer + min(several * len(self.job.resources) * practice, plan.search // 4)
-        limit = self.session.budget.rollout_limit
-        short = max(0, plan.total + more - limit) if limit else 0
-        dropped = min(short, plan.extras)  # The report's other figures give way first.
-        self._plan = replace(
-            plan,
-            search=max(0, plan.search - short + dropped),
-            extras=plan.extras - dropped + more,
-            least=plan.least + transfer,
-        )
+        self.plan = self._planned(self.settings.max_rollouts)
+        self.review = [] if job.rival else versions.review_gates(job.target)
+        # Last, since a baseline can take hours, and any other mistake should show before it.
+        self.gates = [*self.review, *job.gates, *benchmark_gate.gates(session, job.target)]
 
     def quote(self) -> dict[str, Any]:
         return quote.quote_of(self.session, self.findings, self.plan, self.alpha)
@@ -98,14 +65,17 @@ class Run:
             return verdict.unproven("budget", f"{spent}, and the proof is not finished")
 
     def finish(self, decided: Verdict) -> dict[str, Any]:
-        self.findings.seconds = time.monotonic() - self._started
+        assert self.session.out
+        self.findings.seconds = seconds_worked(self.session.out)
         self._transfer.skip()
-        history = History(self.session.journal, self.base)
-        self.findings.candidates = {candidate.id: candidate for candidate in history.candidates()}
         return self._shipper.ship(self.findings, decided)
 
     def _decide(self) -> Verdict:
         raise NotImplementedError
+
+    def _planned(self, limit: int | None, search: int = 0, extras: int = 0) -> Plan:
+        later = {"transfer": self._transfer.rollouts, "resources": len(self.job.resources)}
+        return plan_run(self.settings, self.dataset, limit, search, extras, **later)
 
     def _alpha(self) -> float:
         if (weekly_runs := self.job.weekly_runs) is None:

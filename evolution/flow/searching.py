@@ -6,10 +6,9 @@ from typing import Any
 
 from evolution.core import dataset_builder, meaning, verdict
 from evolution.core.constraints import PastedCases
-from evolution.core.plan import plan_run
 from evolution.core.proof import DEFAULT_REPEATS, Proof, must_pass_check, run_pairs
 from evolution.core.verdict import Verdict
-from evolution.domain.candidate import Refusal, label_of
+from evolution.domain.candidate import Candidate, Refusal, label_of
 from evolution.domain.case import Case
 from evolution.domain.check import Check
 from evolution.domain.errors import BudgetSpent, InputError, RunError
@@ -29,7 +28,7 @@ from evolution.search.proposers import chosen_proposer
 
 class Search(Run):
     def __init__(self, session: Session, job: Job) -> None:
-        self.method = chosen_method(session.settings)
+        self.method = job.method or chosen_method(session.settings)
         dataset = dataset_builder.split(
             job.cases, Ledger(label_of(job.target)).splits(), session.note
         )
@@ -38,10 +37,11 @@ class Search(Run):
                 f"None of the {len(dataset.cases)} cases is left for training. Add cases, or give "
                 "some `split: train`. Cases of one group, and near-duplicates, stay together."
             )
+        proposer = self._proposer(session, job, dataset.train)
         super().__init__(session, job, dataset)
         if not dataset.val:
             session.note("No case is left for validation, so training cases choose the finalist.")
-        proposer, repairs = self._proposer(), session.settings.repairs
+        repairs = session.settings.repairs
         val = dataset.val or dataset.train
         repairs = self.method.repairs if repairs is None else repairs
         self.lab = Lab(session, job.target, self.evaluator, proposer, dataset.train, val, repairs)
@@ -56,15 +56,16 @@ class Search(Run):
         findings.proposals = lab.history.proposals
         findings.rejected[:0] = self._refusals()
         findings.lineage = [self._variant(node) for node in self._variants()]
+        findings.candidates = {candidate.id: candidate for candidate in lab.history.candidates()}
         return super().finish(decided)
 
-    def _proposer(self) -> Proposer:
-        session, settings, own = self.session, self.settings, self.job.proposer
+    def _proposer(self, session: Session, job: Job, train: Sequence[Case]) -> Proposer:
+        settings = session.settings
         if settings.objective != "shorter" or not self.method.takes_proposer_cmd:
-            return own or chosen_proposer(session, self.target)
-        is_named = settings.proposer_cmd or settings.optimizer_model
-        other = (own or chosen_proposer(session, self.target)) if is_named else None
-        return Cutter(self.target, self.dataset.train, other)
+            return job.proposer or chosen_proposer(session, job.target)
+        is_named = settings.proposer_cmd or settings.optimizer_model or job.is_proposer_named
+        other = (job.proposer or chosen_proposer(session, job.target)) if is_named else None
+        return Cutter(job.target, train, other)
 
     def _variants(self) -> list[Node]:
         best = self.findings.best
@@ -82,7 +83,7 @@ class Search(Run):
         dataset, budget = self.dataset, self.session.budget
         extras = 2 * len(dataset.train) + (len(dataset.holdout) if self.job.absent else 0)
         search = self.method.rollouts(self.lab)
-        self.plan = plan_run(self.settings, dataset, budget.rollout_limit, search, extras)
+        self.plan = self._planned(budget.rollout_limit, search, extras)
 
     def _variant(self, node: Node) -> Variant:
         candidate = node.candidate
@@ -98,20 +99,13 @@ class Search(Run):
         )
 
     def _decide(self) -> Verdict:
-        session, findings = self.session, self.findings
+        session = self.session
         self.ledger.record_splits({c.question: c.split for c in self.dataset.cases if c.split})
         # Once a candidate has met the holdout, a resumed run never returns to the search.
         if not session.journal.get("chosen") and (decided := self._choose()):
             self._measure_extras(self.lab.val)
             return decided
-        chosen = session.journal.get("chosen")
-        findings.best, findings.stopped = (
-            self.lab.history.candidate(chosen["id"]),
-            chosen["stopped"],
-        )
-        findings.checks = [Check(**check) for check in chosen["checks"]]
-        findings.rejected = [Refusal(**refusal) for refusal in chosen["rejected"]]
-        decided = self._prove(findings.best, chosen["repeats"])
+        decided = self._prove(self._recall_choice(), session.journal.get("chosen")["repeats"])
         self._measure_extras(self.dataset.holdout)
         return decided
 
@@ -146,16 +140,27 @@ class Search(Run):
             session.progress.stage("Checking a finalist")
             checks = list(_until_failure(self._finalist_checks(finalist)))
             if not self._refusal_in(checks):
-                chosen = {
-                    "id": finalist.candidate.id,
-                    "stopped": findings.stopped,
-                    "repeats": self.plan.repeats,
-                    "checks": [asdict(check) for check in checks],
-                    "rejected": [asdict(refusal) for refusal in findings.rejected],
-                }
-                session.journal.add("chosen", chosen)
+                self._record_choice(finalist.candidate, checks)
                 return None
         return self._why_none(out_of_budget)
+
+    def _record_choice(self, candidate: Candidate, checks: Sequence[Check]) -> None:
+        chosen = {
+            "id": candidate.id,
+            "stopped": self.findings.stopped,
+            "repeats": self.plan.repeats,
+            "checks": [asdict(check) for check in checks],
+            "rejected": [asdict(refusal) for refusal in self.findings.rejected],
+        }
+        self.session.journal.add("chosen", chosen)
+
+    def _recall_choice(self) -> Candidate:
+        findings, chosen = self.findings, self.session.journal.get("chosen")
+        findings.best = self.lab.history.candidate(chosen["id"])
+        findings.stopped = chosen["stopped"]
+        findings.checks = [Check(**check) for check in chosen["checks"]]
+        findings.rejected = [Refusal(**refusal) for refusal in chosen["rejected"]]
+        return findings.best
 
     def _has_no_headroom(self) -> bool:
         def passes(cases: Sequence[Case]) -> bool:

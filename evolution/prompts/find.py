@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
-from evolution.agents.hermes.install import ENTRY, find_install
+from evolution.agents.hermes.install import ENTRY, find_install, usual_checkouts
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.errors import InputError
 from evolution.domain.settings import Settings
@@ -173,7 +173,7 @@ def _soul() -> SectionTarget:
 
 def _folder(settings: Settings) -> Path:
     here = Path.cwd()
-    usual = [hermes_home() / "hermes-agent", Path.home() / ".hermes" / "hermes-agent", here]
+    usual = [*usual_checkouts(), here]
     named = settings.repo or os.environ.get("HERMES_AGENT_REPO")
     tried = [Path(named).expanduser()] if named else list(dict.fromkeys(usual))
     for place in tried if named else [*tried, *here.parents]:

@@ -4,16 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from evolution.agents.hermes.configured import adopt_model
-from evolution.agents.hermes.install import ENTRY, Install, find_install
+from evolution.agents.hermes.install import Install
 from evolution.agents.hermes.runner import USUAL_TOOLSETS, Runner
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
-from evolution.domain.errors import InputError
 from evolution.domain.rollout import Reply, ToolCall
-from evolution.domain.settings import Settings
 from evolution.prompts.behaviours import Scenarios
-from evolution.prompts.find import Sections
 from evolution.prompts.places import SOUL
 from evolution.prompts.target import SectionTarget
 from evolution.runtime.session import Session
@@ -40,33 +36,9 @@ class SectionInHermes:
         return self.stops_at_tool and any(call.name == self._scenarios.tool for call in calls)
 
 
-def hermes_for(session: Session, sections: Sections, target: SectionTarget) -> Install | None:
-    """The Hermes that the section belongs to, if it is to run the cases."""
-    settings = session.settings
-    if settings.agent_cmd or settings.agent == "dspy":
-        return None
-    try:
-        install = find_install(replace(settings, repo=sections.folder))
-        if install.source.resolve() != sections.folder and target.name != SOUL:
-            raise InputError(f"{sections.folder} has no {ENTRY}, so Hermes cannot run from it.")
-    except InputError as error:
-        if settings.agent or settings.hermes_python:
-            raise
-        session.note(f"The agent is DSPy, not Hermes. {error}")
-        return None
-    adopt_model(session, install)
-    return install
-
-
-def toolsets_for(settings: Settings, name: str, scenarios: Scenarios) -> tuple[str, ...]:
-    if named := settings.toolsets:
-        if settings.agent_cmd:
-            raise InputError("--toolsets does not reach --agent-cmd, which has its own tools.")
-        if "none" in named and len(named) > 1:
-            raise InputError("--toolsets has `none` among other names. Give `none` alone.")
-        return tuple(toolset for toolset in named if toolset != "none")
+def usual_toolsets(section: str, scenarios: Scenarios) -> tuple[str, ...]:
     if scenarios.toolsets is None:
-        return () if name == SOUL else USUAL_TOOLSETS
+        return () if section == SOUL else USUAL_TOOLSETS
     # A function that builds guidance words it by the tools at hand, and users have `skills`.
-    is_built = scenarios.tool and "." in name
+    is_built = scenarios.tool and "." in section
     return tuple(dict.fromkeys([*scenarios.toolsets, *(["skills"] if is_built else [])]))

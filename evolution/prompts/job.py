@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from evolution.agents.command import CommandAgent
+from evolution.agents.hermes.choice import chosen_hermes
+from evolution.agents.toolsets import chosen_toolsets
 from evolution.core.fitness import Grader
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError
@@ -12,18 +14,21 @@ from evolution.flow.job import Job
 from evolution.prompts import dead_text
 from evolution.prompts.cases import cases_for, scenarios_for
 from evolution.prompts.find import Sections, say_what_is_read
-from evolution.prompts.in_hermes import SectionInHermes, hermes_for, toolsets_for
+from evolution.prompts.in_hermes import SectionInHermes, usual_toolsets
+from evolution.prompts.places import SOUL
 from evolution.prompts.target import SectionTarget
 from evolution.report.quote import BYTES_PER_TOKEN
 from evolution.runtime.session import Session
+from evolution.search.methods import chosen_method
 
 
 def prepare(session: Session, section: str) -> Job:
     settings = session.settings
+    chosen_method(settings)  # A mistake in it shows before cases are paid for.
     sections = Sections.found(settings)
     target = sections.target(section)
     scenarios = scenarios_for(sections, target)
-    target = replace(target, toolsets=toolsets_for(settings, section, scenarios))
+    target = replace(target, toolsets=chosen_toolsets(settings, usual_toolsets(section, scenarios)))
     say_what_is_read(target, session.note)
     for shadow in dead_text.shadows(sections, target):
         session.note(shadow)
@@ -31,7 +36,7 @@ def prepare(session: Session, section: str) -> Job:
     agent: Agent
     if command := settings.agent_cmd:
         agent, cases = CommandAgent(command, session), cases_for(session, target, scenarios)
-    elif install := hermes_for(session, sections, target):
+    elif install := chosen_hermes(session, repo=sections.folder, must_be_there=section != SOUL):
         agent = SectionInHermes(session, install, target, scenarios)
         sent = dead_text.require_sent(agent.runner, sections, target)  # Before cases are paid for.
         if settings.dry_run:

@@ -2,7 +2,9 @@
 
 import json
 import sqlite3
+import time
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +56,15 @@ def process_of(out: Path) -> int:
             "SELECT value FROM log WHERE kind = 'order' ORDER BY id DESC"
         ).fetchone()
     return int(json.loads(order)["pid"])
+
+
+def seconds_worked(out: Path) -> float:
+    """By every process that has taken the run up. One that was killed counts to its last row."""
+    with _journal(out) as db:
+        # Each process starts with an order, and only a pin can come before that.
+        rows = db.execute("SELECT at, kind FROM log WHERE kind != 'pin' ORDER BY id").fetchall()
+    steps = pairwise([*rows, (time.time(), "now")])
+    return sum(max(0.0, at - before) for (before, _), (at, kind) in steps if kind != "order")
 
 
 def _journal(out: Path) -> closing[sqlite3.Connection]:

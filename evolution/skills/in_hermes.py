@@ -9,13 +9,13 @@ from typing import Any
 
 from evolution.agents.hermes.exchange import instructions_in
 from evolution.agents.hermes.install import Install
-from evolution.agents.hermes.runner import Runner, Setup
+from evolution.agents.hermes.runner import USUAL_TOOLSETS, Runner, Setup
+from evolution.agents.toolsets import chosen_toolsets
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Reply, ToolCall
 from evolution.runtime.session import Session
-from evolution.skills.agents import hermes_toolsets
 from evolution.skills.description import MAX_CHARS, description_of, with_description
 from evolution.skills.neighbours import Shelf
 from evolution.skills.target import NO_SKILL, document
@@ -32,7 +32,7 @@ class PreloadedSkill:
         self, session: Session, install: Install, name: str, arms: Sequence[Candidate]
     ) -> None:
         """Each of the `arms` is tried at once, as far as the first request."""
-        self._toolsets = hermes_toolsets(session.settings)
+        self._toolsets = chosen_toolsets(session.settings, USUAL_TOOLSETS)
         self._runner = Runner(session, install, harmless=not self._toolsets)
         self._folder = re.sub(r"[^\w.-]+", "-", name).strip(".-") or "skill"
         self.name = self._runner.name
@@ -58,7 +58,8 @@ class DiscoveredSkill:
     """The rollout ends as soon as the model has chosen, so no tool runs but those that browse."""
 
     def __init__(self, session: Session, install: Install, shelf: Shelf, base: Candidate) -> None:
-        toolsets = tuple(dict.fromkeys((*hermes_toolsets(session.settings), "skills")))
+        chosen = chosen_toolsets(session.settings, USUAL_TOOLSETS)
+        toolsets = tuple(dict.fromkeys((*chosen, "skills")))
         self._runner = Runner(session, install, harmless=True)
         self._shelf, self.name = shelf, self._runner.name
         self._among = Setup(skills=shelf.folders(), toolsets=toolsets, stop=self._has_chosen)

@@ -5,19 +5,19 @@ from dataclasses import replace
 
 from evolution.agents.built_in import IN_STEPS
 from evolution.agents.command import CommandAgent
+from evolution.agents.hermes.choice import chosen_hermes
 from evolution.agents.hermes.install import ENTRY
 from evolution.cases.sources import gather
 from evolution.domain.candidate import Candidate, Origin, Target
 from evolution.domain.case import SCORING_FIELDS, Case
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Agent
-from evolution.flow.job import Job
+from evolution.flow.job import Job, require_proposer
 from evolution.runtime import checkout
 from evolution.runtime.folders import hermes_home, read_candidate
 from evolution.runtime.session import Session
-from evolution.search.methods import chosen_method
 from evolution.skills import target as skills
-from evolution.skills.agents import Blindfolded, chosen_hermes, dspy_agent
+from evolution.skills.agents import Blindfolded, dspy_agent
 from evolution.skills.choosers import ModelChooser, TracedChooser
 from evolution.skills.description import DESCRIPTION, describing
 from evolution.skills.find import Skill, find_skill
@@ -72,7 +72,7 @@ def _job(
     if not command:
         session.models["agent"]
     if len(arms) == 1:
-        _require_proposer(session)
+        require_proposer(session)
     cases = gather(session, target)
     if not command:
         cases = _scored_by(_OF_A_REPLY, cases, session)
@@ -96,7 +96,7 @@ def _description_job(session: Session, skill: Skill, whole: skills.SkillTarget) 
         return ModelChooser(session, shelf, as_hermes=is_of_hermes)
 
     agent = chooser(session)
-    _require_proposer(session)
+    require_proposer(session)
     target.shown_chars = agent.shown_chars
     cases = gather(session, target)
     if not command:
@@ -113,14 +113,6 @@ def _description_job(session: Session, skill: Skill, whole: skills.SkillTarget) 
         agent=_announced(session, agent, [skill]),
         agent_for=lambda other: _announced(other, chooser(other), [skill]),
     )
-
-
-def _require_proposer(session: Session) -> None:
-    settings = session.settings
-    chosen_method(settings)
-    can_cut = settings.objective == "shorter" and not settings.optimizer_model
-    if settings.proposer == "model" and not (settings.proposer_cmd or can_cut):
-        session.models["proposer"]
 
 
 def _scored_by(fields: Sequence[str], cases: Sequence[Case], session: Session) -> list[Case]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from evolution.core.constraints import size_refusals
+from evolution.core.constraints import MAX_SKILL_BYTES, size_refusals
 from evolution.domain.candidate import Candidate, Origin, Refusal
 from evolution.domain.errors import InputError
 from evolution.runtime import checkout
@@ -14,7 +14,7 @@ from evolution.text.frontmatter import BOM, Document
 from evolution.text.lines import line_ending, restyle, with_line_feeds
 from evolution.text.markdown import has_open_fence
 
-MAX_BYTES = 15_360
+MAX_BYTES = MAX_SKILL_BYTES
 BODY = "body"
 NO_SKILL = Candidate({FILE_NAME: b""})
 """The file is there but empty, so that an agent command which reads it needs no special case."""

@@ -55,6 +55,11 @@ def find_source(settings: Settings) -> Path | None:
     return next(_sources(settings), None)
 
 
+def usual_checkouts() -> list[Path]:
+    """Where Hermes's installer puts its source."""
+    return [hermes_home() / "hermes-agent", Path.home() / ".hermes" / "hermes-agent"]
+
+
 def _sources(settings: Settings) -> Iterator[Path]:
     def with_parents(given: str | Path | None) -> list[Path]:
         folder = Path(given).expanduser().resolve() if given else None
@@ -63,8 +68,7 @@ def _sources(settings: Settings) -> Iterator[Path]:
     places = [
         *with_parents(settings.repo),
         *with_parents(os.environ.get("HERMES_AGENT_REPO")),
-        hermes_home() / "hermes-agent",
-        Path.home() / ".hermes" / "hermes-agent",
+        *usual_checkouts(),
         *with_parents(Path.cwd()),
     ]
     for place in places:

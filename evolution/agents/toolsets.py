@@ -1,0 +1,12 @@
+"""The tools that an agent gets."""
+
+from evolution.domain.errors import InputError
+from evolution.domain.settings import Settings
+
+
+def chosen_toolsets(settings: Settings, usual: tuple[str, ...] = ()) -> tuple[str, ...]:
+    """Those of --toolsets, else the `usual` ones."""
+    named = settings.toolsets
+    if "none" in named and len(named) > 1:
+        raise InputError("--toolsets has `none` among other names. Give `none` alone.")
+    return tuple(name for name in named or usual if name != "none")

@@ -1,13 +1,17 @@
 import asyncio
 import json
 import re
+import sqlite3
 import subprocess
 import sys
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support.project import DOCKS, cases
+from support.project import DOCKS, RULES, cases
 
 from evolution import EvolveError, InputError, evolve
 
@@ -148,6 +152,55 @@ def test_an_agent_that_hangs_is_an_error_and_no_score():
     released.set()
 
 
+def test_one_runs_end_does_not_fail_the_checks_of_another(tmp_path):
+    started, go = tmp_path / "started", tmp_path / "go"
+    check = f"touch {started}; until [ -e {go} ]; do sleep 0.02; done"
+    waiting = [row | {"check": check} for row in CASES]
+
+    with ThreadPoolExecutor(1) as pool:
+        slow = pool.submit(evolved, TEXT + RULES, waiting, name="slow")
+        while not (started.exists() or slow.done()):
+            time.sleep(0.02)
+        evolved()
+        go.touch()
+
+    assert slow.result().record["scores"]["val"]["before"] == 1
+
+
+def test_propose_is_asked_for_a_shorter_text():
+    asked = []
+    evolved(TEXT + RULES, objective="shorter", propose=lambda *given: asked.append(given))
+
+    assert asked
+
+
+def test_a_seam_may_be_async():
+    async def accept(before, after):
+        return False
+
+    assert evolved(accept=accept).record["proof"]["gain"] is None
+
+
+def test_a_scorers_own_objects_do_not_stop_a_resume(tmp_path):
+    kept = []
+
+    def again():
+        kept.append([row | {"checker": object()} for row in CASES])
+        scorer = lambda case, reply: reply == case["expected"]  # noqa: E731
+        return evolved(rows=kept[-1], scorer=scorer, out=tmp_path / "out").record["usage"]
+
+    assert again()["rollouts"] == again()["rollouts"]
+
+
+def test_a_resumed_run_counts_the_seconds_of_each_sitting_and_none_between(tmp_path):
+    evolved(out=tmp_path / "out")
+    with closing(sqlite3.connect(tmp_path / "out" / "journal.sqlite")) as journal, journal:
+        journal.execute("UPDATE log SET at = at - 86400")  # It ran yesterday,
+        journal.execute("UPDATE log SET at = at - 3600 WHERE id <= 10")  # for an hour.
+
+    assert 3600 <= evolved(out=tmp_path / "out").record["usage"]["seconds"] < 86400
+
+
 def test_select_chooses_the_parent():
     parents, offered = set(), []
 
@@ -216,6 +269,14 @@ def test_accept_cannot_make_a_verdict():
         ({"scorer": lambda case, reply: float("nan")}, "a score from 0 to 1"),
         ({"propose": None}, "Nothing can write edits"),
         ({"iteration": 3}, "Did you mean `iterations`"),
+        ({"iterations": "3"}, "`iterations` must be int, not str"),
+        ({"workers": 2.5}, "`workers` must be int, not float"),
+        ({"seed": None}, "`seed` must be int, not NoneType"),
+        ({"out": 7}, "`out` must be"),
+        ({"name": None}, "`name` must be a string"),
+        ({"rows": None}, "a list of 1 to"),
+        ({"text": "half a pair: \ud83d"}, "not valid Unicode"),
+        ({"accept": lambda before, after: after}, "True or False"),
         ({"max_cost": 3}, "Use `max_rollouts`"),
         ({"optimizer": "miprov2"}, "takes no `propose`"),
         ({"optimizer": "gepa", "accept": lambda before, after: True}, "Leave out `optimizer`"),

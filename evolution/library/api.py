@@ -2,11 +2,12 @@
 
 import inspect
 import logging
+import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
 from evolution import run
 from evolution.domain.candidate import Origin
@@ -72,16 +73,16 @@ def evolve(
     given = {"select": select, "sample": sample, "combine": combine, "accept": accept}
     own = {seam: function for seam, function in given.items() if function is not None}
     every = own | {k: v for k, v in (("scorer", scorer), ("propose", propose)) if v is not None}
-    _check_arguments(text, every | {"agent": agent}, settings)
+    every["agent"] = agent
     chosen = _settings(settings)
+    _check_texts(text=text, name=name)
+    _check_functions(every, chosen)
     if own and "optimizer" in settings:
         raise InputError(
             f"`{next(iter(own))}` replaces a step of the plain search, and {chosen.optimizer} has "
             "steps of its own. Leave out `optimizer`."
         )
-    if own:
-        chosen = replace(chosen, optimizer="race")  # Like the plain search, it takes any schedule.
-    if propose and not chosen_method(chosen).takes_proposer_cmd:
+    if propose and not own and not chosen_method(chosen).takes_proposer_cmd:
         raise InputError(f"{chosen.optimizer} writes its own edits, so it takes no `propose`.")
 
     def prepare(session: Session, **_: str) -> Job:
@@ -93,10 +94,11 @@ def evolve(
             agent=functions.FunctionAgent(session, agent),
             grader=scorer and functions.FunctionGrader(session, scorer, read),
             proposer=propose and functions.FunctionProposer(session, propose),
-            flow=seams.OwnSeams(own, read).flow if own else None,
+            is_proposer_named=propose is not None,
+            method=seams.OwnSeams(own, read).method() if own else None,
         )
 
-    names = {role: functions.name_of(one) for role, one in (every | {"agent": agent}).items()}
+    names = {role: functions.name_of(function) for role, function in every.items()}
     try:
         record = run.evolve(Order("library", name, names, prepare), chosen, _Logged())
     except (RunError, KeyboardInterrupt) as stop:
@@ -114,17 +116,23 @@ def _result(text: str, record: dict[str, Any]) -> Result:
     return Result(text=text, verdict=record["verdict"], summary=record["summary"], record=record)
 
 
-def _check_arguments(text: str, given: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
-    if not isinstance(text, str):
-        raise InputError(f"`text` must be a string, not {type(text).__name__}.")
+def _check_texts(**texts: Any) -> None:
+    for name, text in texts.items():
+        if not isinstance(text, str):
+            raise InputError(f"`{name}` must be a string, not {type(text).__name__}.")
+        if text.encode(errors="replace").decode() != text:
+            raise InputError(f"`{name}` is not valid Unicode. Take its lone surrogates out.")
+
+
+def _check_functions(given: Mapping[str, Any], settings: Settings) -> None:
     for role, function in given.items():
         if not _takes(function, _PARAMETERS[role]):
             raise InputError(f"`{role}` must be a function of ({', '.join(_PARAMETERS[role])}).")
-    if "propose" in given and "proposer" in settings:
+    if "propose" in given and settings.proposer != "model":
         raise InputError("`propose` and `proposer` both say what writes the edits. Give one.")
-    has_model = settings.get("optimizer_model") or settings.get("judge_model")
-    needs_none = settings.get("proposer") == "examples" or settings.get("objective") == "shorter"
-    if not (has_model or needs_none or "propose" in given) and settings.keys() <= set(SETTINGS):
+    has_model = settings.optimizer_model or settings.judge_model
+    needs_none = settings.proposer == "examples" or settings.objective == "shorter"
+    if not (has_model or needs_none or "propose" in given):
         raise InputError(
             'Nothing can write edits. Give optimizer_model="openai/NAME", or a `propose` '
             'function, or proposer="examples", which needs no model.'
@@ -150,8 +158,18 @@ def _settings(given: dict[str, Any]) -> Settings:
         raise InputError(f"evolve() has no setting `{name}`. {hint}")
     if callable(given.get("proposer")):
         raise InputError("`proposer` takes a name. Give your function as `propose`.")
-    out = given.get("out")
-    return replace(Settings(**given), out=Path(out) if out else None)
+    return Settings(**{name: _typed(name, value) for name, value in given.items()})
+
+
+def _typed(name: str, value: Any) -> Any:
+    """What the command line's parser does for a flag."""
+    kind = get_type_hints(Settings)[name]
+    if name in ("out", "transfer_dataset") and isinstance(value, str | os.PathLike):
+        return Path(value) if name == "out" else os.fspath(value)
+    if isinstance(value, bool) or not isinstance(value, int | float if kind is float else kind):
+        wanted = getattr(kind, "__name__", kind)
+        raise InputError(f"`{name}` must be {wanted}, not {type(value).__name__}.")
+    return value
 
 
 class _Logged(Progress):

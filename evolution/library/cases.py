@@ -1,7 +1,8 @@
 """The caller's cases, and the way back from each to the mapping that the caller gave."""
 
 import os
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +25,7 @@ class GivenCases:
         if isinstance(given, str | os.PathLike):
             self.cases = named_cases(os.fspath(given), note)
             return
-        rows = [] if isinstance(given, Mapping) else list(given)
+        rows = list(given) if isinstance(given, Iterable) and not isinstance(given, Mapping) else []
         if not 0 < len(rows) <= MAX_CASES:
             raise InputError(
                 f"`cases` must be a path, or a list of 1 to {MAX_CASES:,} cases such as: "
@@ -57,5 +58,15 @@ def _as_read(row: Any, has_scorer: bool) -> Any:
 
 def _scoring(row: Row) -> str:
     """Makes the scorer's fields part of the case's key. As a `check`, it is never run."""
-    fields = sorted(repr(item) for item in row.items() if item[0] not in (*_ASKING, *_PLACING))
-    return f"scorer {fingerprint(fields)}"
+    fields = {name: value for name, value in row.items() if name not in (*_ASKING, *_PLACING)}
+    return f"scorer {fingerprint(_steady(fields))}"
+
+
+def _steady(value: Any) -> Any:
+    """Without what differs from one process to the next: a set's order, an object's address."""
+    if isinstance(value, Mapping | Set):
+        items = value.items() if isinstance(value, Mapping) else value
+        return sorted(map(_steady, items), key=repr)
+    if isinstance(value, list | tuple):
+        return list(map(_steady, value))
+    return value if isinstance(value, str) else [re.sub(r" at 0x[0-9a-f]+", "", repr(value))]

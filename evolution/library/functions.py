@@ -32,6 +32,11 @@ def wrong_return(role: str, value: object, wanted: str) -> InputError:
     return InputError(f"`{role}` returned {shorten(scrub(repr(value)), 80)}. Return {wanted}.")
 
 
+def result_of(function: Function, *arguments: Any) -> Any:
+    value = function(*arguments)
+    return _event_loop().finish(value) if inspect.isawaitable(value) else value
+
+
 class Guarded:
     """Calls a function with a time limit. What it raises is a failed call, and never a score."""
 
@@ -43,9 +48,7 @@ class Guarded:
 
         def call() -> None:
             try:
-                value = self._function(*arguments)
-                is_due = inspect.isawaitable(value)
-                outcome.set_result(_event_loop().finish(value) if is_due else value)
+                outcome.set_result(result_of(self._function, *arguments))
             except BaseException as error:  # noqa: BLE001 - raised again by the waiting thread
                 outcome.set_exception(error)
 

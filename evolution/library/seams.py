@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
+from typing import Any
 
 from evolution.domain.candidate import Candidate
-from evolution.flow.job import Job
-from evolution.flow.searching import Search
+from evolution.domain.rollout import mean_score
 from evolution.library.cases import GivenCases
-from evolution.library.functions import Function, wrong_return
+from evolution.library.functions import Function, result_of, wrong_return
 from evolution.library.target import candidate_of, text_of
-from evolution.runtime.session import Session
 from evolution.search import seams
 from evolution.search.brief import Evidence
 from evolution.search.finalists import MOST_FINALISTS, Finalist, finalists
@@ -27,22 +25,21 @@ class OwnSeams:
     functions: Mapping[str, Function]
     cases: GivenCases
 
-    def flow(self, session: Session, job: Job) -> Search:
+    def method(self) -> Method:
         own = list(self.functions)
-        method = Method(
+        return Method(
             name=f"hill climbing with own {', '.join(own)}",
             summary="The plainest seams, and the caller's.",
             search=replace(seams.PLAIN, **{name: getattr(self, name) for name in own}),
             finalists=_accepted if "accept" in own else finalists,
         )
-        return _OwnSearch(session, job, method)
 
     def select(self, turn: Turn) -> list[Candidate]:
         lab = turn.lab
         accepted = [n.candidate for n, outcome in list(lab.history.settled) if outcome.accepted]
         versions = {text_of(v): v for v in (lab.base, *accepted) if v}
-        scores = {text: _on_val(lab, version) for text, version in versions.items()}
-        chosen = self.functions["select"](scores)
+        scores = {text: mean_score(lab.measure(v, lab.val)) for text, v in versions.items()}
+        chosen = self._call("select", scores)
         if not isinstance(chosen, str) or chosen not in versions:
             raise wrong_return("select", chosen, "one of the texts that it was given")
         return [versions[chosen]]
@@ -51,7 +48,7 @@ class OwnSeams:
         lab = turn.lab
         rows = [dict(self.cases.row(case)) for case in lab.train]
         by_identity = {id(row): case for row, case in zip(rows, lab.train, strict=True)}
-        chosen = self.functions["sample"](list(rows))
+        chosen = self._call("sample", list(rows))
         if not isinstance(chosen, Sequence) or any(id(row) not in by_identity for row in chosen):
             raise wrong_return("sample", chosen, "a list of the very cases that it was given")
         batch = [by_identity[id(row)] for row in chosen]
@@ -59,7 +56,7 @@ class OwnSeams:
 
     def combine(self, lab: Lab, waiting: Sequence[Node]) -> Iterator[Node]:
         head, edits = lab.history.head, [node.candidate for node in waiting if node.candidate]
-        text = self.functions["combine"](text_of(head), list(map(text_of, edits)))
+        text = self._call("combine", text_of(head), list(map(text_of, edits)))
         if not isinstance(text, str):
             raise wrong_return("combine", text, "one text")
         yield lab.derive(candidate_of(text), [head, *edits], seams.MERGE)
@@ -73,22 +70,13 @@ class OwnSeams:
         if not scored:
             return Outcome(False, "no validation case could be scored")
         before, after = map(list, zip(*scored, strict=True))
-        accepted = self.functions["accept"](before, after)
-        if accepted is None:
+        accepted = self._call("accept", before, after)
+        if accepted not in (True, False):
             raise wrong_return("accept", accepted, "True or False")
         return Outcome(bool(accepted), "by the caller's rule")
 
-
-class _OwnSearch(Search):
-    def __init__(self, session: Session, job: Job, method: Method) -> None:
-        super().__init__(session, job)
-        self.method, self.findings.optimizer = method, method.name
-        self._share_out()
-
-
-def _on_val(lab: Lab, candidate: Candidate) -> float | None:
-    scores = [r.score for r in lab.measure(candidate, lab.val) if r.score is not None]
-    return fmean(scores) if scores else None
+    def _call(self, seam: str, *arguments: Any) -> Any:
+        return result_of(self.functions[seam], *arguments)
 
 
 def _accepted(lab: Lab) -> list[Finalist]:

@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from evolution.core.constraints import size_refusals
+from evolution.core.constraints import MAX_SKILL_BYTES, size_refusals
 from evolution.domain.candidate import Candidate, Origin, Refusal
-from evolution.skills.target import MAX_BYTES
 from evolution.text.lines import line_ending, restyle, with_line_feeds
 from evolution.text.markdown import has_open_fence
 
@@ -31,7 +30,7 @@ class TextTarget:
     def brief(self) -> str:
         return (
             "- The text instructs an AI agent. Keep its purpose, and whatever no evidence touches."
-            f"\n- It may have at most {max(MAX_BYTES, self.base.size_bytes):,} bytes."
+            f"\n- It may have at most {max(MAX_SKILL_BYTES, self.base.size_bytes):,} bytes."
         )
 
     def parts(self, candidate: Candidate) -> dict[str, str]:
@@ -46,7 +45,9 @@ class TextTarget:
 
     def refusals(self, candidate: Candidate) -> Iterator[Refusal]:
         old, new = text_of(self.base), text_of(candidate)
-        yield from size_refusals("", candidate.size_bytes, self.base.size_bytes, MAX_BYTES, "bytes")
+        yield from size_refusals(
+            "", candidate.size_bytes, self.base.size_bytes, MAX_SKILL_BYTES, "bytes"
+        )
         if old.strip() and not new.strip():
             yield Refusal("structure", "the text is empty")
         if has_open_fence(new) and not has_open_fence(old):

@@ -1,3 +1,18 @@
-from evolution.cli import main
+"""The `evolve` program."""
 
-main()
+import atexit
+import gc
+
+
+def main() -> None:
+    # Imports make many objects and little garbage. Sweeping them, at the start and again at
+    # the exit, takes a quarter of a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    from evolution import cli
+
+    cli.main()
+
+
+if __name__ == "__main__":
+    main()

@@ -9,6 +9,7 @@ from support.server import ScriptedServer
 # A background job ignores Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Its idle threads spin in each process that loads NumPy.
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150
 )

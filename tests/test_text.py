@@ -42,6 +42,9 @@ def test_answers_match_but_for_dress(reply, expected, right):
         ('<think>{"score": 0.1}</think>{"score": 0.8, "feedback": "Fine."}', 0.8),
         ('```json\n{"feedback": "It claims score: 1.", "score": 0,}\n```', 0),
         ('Of 3 {points}: {"score": "3/4"} and 2 more', 0.75),
+        ("A draft score: 0.1\n</think>\nScore: **1** (out of 5)", 0.2),
+        ("Score: 1\nOf 3 points, all are met.", 1),
+        ('{"score": 1.0e-1}', 0.1),
         ("**Score:** 40%\n1 step is missing", 0.4),
     ],
 )
@@ -56,6 +59,7 @@ def test_a_judges_score_is_found(reply, score):
         "I can't grade this 1",
         "score: 1, or score: 0",
         "score: 0,5",
+        "Score: 0.7-0.8",
         '{"score": -1}',
         "<think>0.5",
     ],
@@ -76,6 +80,8 @@ INNER = "# Tally\n\n```sh\nwc -l\n```\n\nHide `</think>`."
         f"````\n{INNER}\n````",
         f"<think>\n```\nDraft\n```\n</think>\n```\n{INNER}\n```",
         f"<<<<<<< FIND\nOld words.\n=======\n{INNER}\n>>>>>>> REPLACE",
+        f"<<<<<<< SEARCH \nOld words.\n======= \n{INNER}\n>>>>>>> REPLACE ",
+        f"It now says:\nOld words.\n</think>\n\n```md\n{INNER}\n```",
     ],
 )
 def test_a_revision_is_taken_whole(reply):
@@ -87,6 +93,9 @@ def test_a_revision_is_taken_whole(reply):
     [
         "I won't rewrite that.",
         "```\nNever closed",
+        "<<<<<<< FIND\nOld words.\n=======\nNever closed",
+        "Old words.\n=======\nNever opened\n>>>>>>> REPLACE",
+        "<<<<<<< FIND\nOld words.\n=======\nWhich?\n=======\nX\n>>>>>>> REPLACE",
         "Before:\n```\nA\n```\nAfter:\n```\nB\n```",
         "<<<<<<< FIND\nNot there\n=======\nX\n>>>>>>> REPLACE",
         "<<<<<<< FIND\n=======\nX\n>>>>>>> REPLACE\n<<<<<<< FIND\nOld",
@@ -95,6 +104,16 @@ def test_a_revision_is_taken_whole(reply):
 def test_a_doubtful_revision_is_no_revision(reply):
     with pytest.raises(Unreadable):
         read_revision(reply, "Old words.\n")
+
+
+def test_a_headings_underline_does_not_divide_an_edit():
+    reply = "<<<<<<< FIND\nSteps\n=====\n=======\n# Steps\n>>>>>>> REPLACE"
+    assert read_revision(reply, "Steps\n=====\nGo.\n") == "# Steps\nGo.\n"
+
+
+@pytest.mark.parametrize("reply", ["Drop:\n```\n</think>\n```", "Use <think>\n</think>\nso."])
+def test_a_reply_about_thinking_tags_is_kept_whole(reply):
+    assert without_thinking(reply) == reply
 
 
 TEXT = st.lists(

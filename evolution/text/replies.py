@@ -9,6 +9,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from evolution.text.lines import in_margins_of, with_line_feeds
+from evolution.text.nested import MAX_NESTING, shallow
+
+MAX_REPLY_CHARS = 1_000_000
 
 
 class Unreadable(ValueError):
@@ -16,26 +19,33 @@ class Unreadable(ValueError):
 
 
 _THINKING = re.compile(r"\s*<(think|thinking|reasoning)>(?:.*?</\1>|(?P<open>.*))", re.DOTALL)
-_NUMBER = r"-?(?:\d+(?:\.\d+)?|\.\d+)"
+# Some chat templates open the thinking themselves, so the reply holds only its end.
+_THINKING_END = re.compile(r"^</think>[ \t\r]*$", re.MULTILINE)
+_NUMBER = r"-?(?:\d+(?:\.\d+)?|\.\d+)(?:e[-+]?\d+)?"
 _SCORE = re.compile(
-    rf"\bscore\b[\"'*\s]*[:=>][\"'*\s]*(?P<value>{_NUMBER})(?![\deE]|,\d)"
-    rf"\s*(?:(?P<percent>%)|(?:/|out of)\s*(?P<scale>{_NUMBER}))?",
+    rf"\bscore\b[\"'*\s]*+[:=>][\"'*\s]*+(?P<value>{_NUMBER})(?P<more>[,.–-]\d)?"
+    rf"[* \t]*+(?:(?P<percent>%)|\(?(?:/|(?:out )?of)\s*(?P<scale>{_NUMBER}))?",
     re.IGNORECASE,
 )
-_EDIT = re.compile(r"^<{5,} FIND\n(.*?)^={5,}\n(.*?)^>{5,} REPLACE$", re.DOTALL | re.MULTILINE)
+_EDIT_START = re.compile(r"^<{5,} ?(?:FIND|SEARCH)[ \t]*$\n?", re.MULTILINE)
+_EDIT_END = re.compile(r"^>{5,} ?REPLACE[ \t]*$", re.MULTILINE)
+_DIVIDER = re.compile(r"^(={5,})[ \t]*\n", re.MULTILINE)
 _OBJECT_START = re.compile(r"""\{\s*["']""")
 _PIECE = re.compile(
-    r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|,(?=\s*[]}])|[{}]|\b(?:true|false|null)\b""",
+    r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|,(?=\s*[]}])|[{}]|\b(?:true|false|null)\b""",
     re.DOTALL,
 )
-_FENCE = re.compile(r"(`{3,}|~{3,})\s*([\w-]*)\s*")
+_FENCE = re.compile(r"(`{3,}|~{3,})\s*+([\w+#.-]*)\s*")
 
 
 def without_thinking(reply: str) -> str:
-    """Drop thinking from the start only: later tags may be the reply's subject."""
+    """Drop thinking from the start only: other tags may be the reply's subject."""
     thinking = _THINKING.match(reply)
     if not thinking:
-        return reply
+        end = _THINKING_END.search(reply)
+        before = reply[: end.start()] if end else ""
+        is_subject = "<think>" in before or before.count("```") % 2
+        return reply[end.end() :].lstrip() if end and not is_subject else reply
     if thinking["open"] is not None:
         raise Unreadable("the model was still thinking when its reply ended")
     return reply[thinking.end() :].lstrip()
@@ -43,7 +53,7 @@ def without_thinking(reply: str) -> str:
 
 def read_score(reply: str) -> tuple[float, str]:
     """A judge's score from 0 to 1, and its feedback."""
-    feedback, rest = reply.strip(), reply
+    feedback, rest = _bounded(reply).strip(), reply
     if field := re.search(r'"feedback"\s*:\s*(?=")', reply):
         with contextlib.suppress(ValueError):
             feedback, end = json.JSONDecoder(strict=False).raw_decode(reply, field.end())
@@ -59,7 +69,15 @@ def read_score(reply: str) -> tuple[float, str]:
     return score, feedback
 
 
+def _bounded(reply: str) -> str:
+    if len(reply) > MAX_REPLY_CHARS:
+        raise Unreadable(f"it is over the limit of {MAX_REPLY_CHARS:,} characters")
+    return reply
+
+
 def _as_fraction(found: re.Match[str]) -> float:
+    if found["more"]:
+        raise Unreadable("its score is not one plain number")
     scale = 100.0 if found["percent"] else float(found["scale"] or 1)
     if scale <= 0:
         raise Unreadable("its score has no usable scale")
@@ -68,7 +86,7 @@ def _as_fraction(found: re.Match[str]) -> float:
 
 def read_objects(reply: str, key: str) -> list[dict[str, Any]]:
     """Every whole object that has `key`, however it is wrapped. One that is cut off is left out."""
-    found, position = list[dict[str, Any]](), 0
+    found, position, reply = list[dict[str, Any]](), 0, reply[:MAX_REPLY_CHARS]
     while start := _OBJECT_START.search(reply, position):
         value, end = _object_at(reply, start.start())
         found += _holding(value, key)
@@ -81,6 +99,8 @@ def _object_at(reply: str, start: int) -> tuple[Any, int]:
     depth = 0
     for piece in _PIECE.finditer(reply, start):
         depth += {"{": 1, "}": -1}.get(piece[0], 0)
+        if depth > MAX_NESTING:  # A model in a loop, whose every brace would be read to the end.
+            return None, start
         if depth == 0:
             break
     else:
@@ -88,14 +108,14 @@ def _object_at(reply: str, start: int) -> tuple[Any, int]:
     text = reply[start : piece.end()]
     with contextlib.suppress(ValueError, RecursionError):
         as_json = _PIECE.sub(lambda found: "" if found[0] == "," else found[0], text)
-        return json.loads(as_json, strict=False), piece.end()
+        return shallow(json.loads(as_json, strict=False)), piece.end()
     names = {"true": "True", "false": "False", "null": "None"}
     with (
         contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
         warnings.catch_warnings(action="ignore"),
     ):
         as_python = _PIECE.sub(lambda found: names.get(found[0], found[0]), text)
-        return ast.literal_eval(as_python), piece.end()
+        return shallow(ast.literal_eval(as_python)), piece.end()
     return None, start
 
 
@@ -109,14 +129,27 @@ def _holding(value: Any, key: str) -> Iterator[dict[str, Any]]:
 
 def read_revision(reply: str, old: str) -> str:
     """The new text that a proposer means, given as FIND/REPLACE edits or whole."""
-    reply = with_line_feeds(reply)
-    if edits := _EDIT.findall(reply):
-        if len(edits) != len(re.findall(r"^<{5,} FIND$", reply, re.MULTILINE)):
-            raise Unreadable("an edit is not closed")
-        for find, replacement in edits:
-            old = _edited(old, find, replacement)
-        return old
-    return in_margins_of(old, _unwrapped(reply.strip("\n"), old))
+    reply = with_line_feeds(_bounded(reply))
+    chat, *edits = _EDIT_START.split(reply)
+    if _EDIT_END.search(chat):
+        raise Unreadable("an edit has no opening line")
+    if not edits:
+        return in_margins_of(old, _unwrapped(reply.strip("\n"), old))
+    for edit in edits:
+        old = _edited(old, *_sides(edit))
+    return old
+
+
+def _sides(edit: str) -> tuple[str, str]:
+    inside, *after = _EDIT_END.split(edit)
+    if len(after) != 1:
+        raise Unreadable("an edit has no opening line" if after else "an edit is not closed")
+    dividers = list(_DIVIDER.finditer(inside))
+    if len(dividers) > 1:  # A heading may be underlined with the same sign.
+        dividers = [divider for divider in dividers if divider[1] == "======="]
+    if len(dividers) != 1:
+        raise Unreadable("an edit does not have exactly one ======= line")
+    return inside[: dividers[0].start()], inside[dividers[0].end() :]
 
 
 def _edited(text: str, find: str, replacement: str) -> str:

@@ -163,7 +163,7 @@ def test_a_failed_gate_blocks_a_gain_and_spares_the_dearer_ones(project, server)
         ("echo 1", 'ready = "false"\ninstall = "Get it."', "Get it"),
         ("echo 1", "tolerance = 2", "2% is 0.02"),
         ("echo 1", 'tolerance = "2%"', "must be a number"),
-        ("echo 1", "tolerence = 0.1", "did you mean `tolerance`"),
+        ("echo 1", "tolerence = 0.1", "Did you mean tolerance"),
         ("echo 1", "runs_hermes = true", "never see this change"),
     ],
 )

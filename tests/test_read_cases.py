@@ -123,6 +123,12 @@ FAULTS = {
     "escape.jsonl": ('{"task_input": "a", "check": "true", "files": {"../x": ""}}', "outside"),
     "half.jsonl": ('{"task_input": "\\ud800", "expected": "b"}', "half of a character"),
     "deep.json": ("[" * 100_000, "nested too deeply"),
+    "arguments.jsonl": (
+        '{"expected_arguments": {"c": ' + "[" * 900 + "]" * 900 + "}}",
+        "nested too deeply",
+    ),
+    "pasted.jsonl": ("{“task_input”: “a”}", "left double quotation mark"),
+    "pasted.yaml": ("- task_input:\xa0a\n  expected: b\n", "no-break space"),
     "empty.jsonl": ("\n", "holds no cases"),
     "comma.csv": ("task_input,expected\nHi, there,x\n", "line 2: 3 cells under 2 headers"),
     "quote.csv": ('task_input,expected\n"Hi,x\nb,c\n', "line 2"),

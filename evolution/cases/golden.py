@@ -4,11 +4,11 @@ from pathlib import Path
 
 from evolution.cases import hub, store
 from evolution.cases.read import cases_from, read_cases, split_named
-from evolution.cases.tables import SUFFIXES, Note
+from evolution.cases.tables import Note
 from evolution.domain.candidate import Target
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError
-from evolution.runtime.folders import state_home
+from evolution.runtime.folders import CASE_SUFFIXES, state_home
 
 _EVALS = ("evals/evals.json", "evals.json")
 
@@ -34,7 +34,7 @@ def default_place(target: Target) -> Path:
 def default_cases(target: Target, note: Note) -> list[Case]:
     """Those under the state folder, else a skill's own evals.json."""
     place = default_place(target)
-    paths = [path for end in ("", *SUFFIXES) if (path := Path(f"{place}{end}")).exists()]
+    paths = [path for end in ("", *CASE_SUFFIXES) if (path := Path(f"{place}{end}")).exists()]
     if paths or target.kind != "skill":
         return [case for path in paths for case in read_cases(path, note)]
     for name in _EVALS:

@@ -4,14 +4,17 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any, get_args
 from unicodedata import normalize
 
 from evolution.cases import hub
-from evolution.cases.tables import SUFFIXES, Note, Number, Row, read_rows, read_text
+from evolution.cases.tables import Note, Number, Row, read_rows, read_text
 from evolution.domain.case import FILE_FIELDS, SCORING_FIELDS, SPLITS, Case, Source, Split
 from evolution.domain.errors import InputError
+from evolution.runtime.folders import CASE_SUFFIXES
+from evolution.text.nested import bounded_json
 
 MAX_CASES = hub.MAX_ROWS
 
@@ -45,10 +48,10 @@ def read_cases(path: Path, note: Note) -> list[Case]:
     cases: list[Case] = []
     for file in _case_files(path):
         split = split_named(file.stem) if path.is_dir() else None
-        rows = read_rows(file, _is_header, note)
-        cases += cases_from((_with_listed_files(file, row, note) for row in rows), note, split)
-        if len(cases) > MAX_CASES:
+        rows = list(islice(read_rows(file, _is_header, note), MAX_CASES + 1 - len(cases)))
+        if len(cases) + len(rows) > MAX_CASES:
             raise InputError(f"{path} holds over {MAX_CASES:,} cases, the limit. Use a sample.")
+        cases += cases_from((_with_listed_files(file, row, note) for row in rows), note, split)
     if not cases:
         raise InputError(
             f"{path} holds no cases. Write one a line, such as: "
@@ -65,7 +68,8 @@ def cases_from(rows: Iterable[Row], note: Note, split: Split | None = None) -> l
             cases.append(_case(known, unknown, where, split))
         except ValueError as error:
             raise InputError(f"{where}: {error}") from None
-        ignored = dict.fromkeys(unknown, where) | ignored
+        for name in unknown:
+            ignored.setdefault(name, where)
     for name, where in ignored.items():
         note(f"{where}: {name!r} is no case field, so it is ignored.{_suggestion([name])}")
     return cases
@@ -97,7 +101,9 @@ def _with_listed_files(file: Path, row: Row, note: Note) -> Row:
 def _case_files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    files = (p for p in path.iterdir() if p.suffix.lower() in SUFFIXES and p.name[0] not in ".~")
+    files = (
+        p for p in path.iterdir() if p.suffix.lower() in CASE_SUFFIXES and p.name[0] not in ".~"
+    )
     return sorted(files, key=lambda p: ((None, *SPLITS).index(split_named(p.stem)), p))
 
 
@@ -161,8 +167,8 @@ def _case(known: dict[str, Any], unknown: list[str], where: str, split: Split | 
         split = _split(known["split"], split)
     if "expected_arguments" in known:
         values["expected_arguments"] = _as_json(_mapping("expected_arguments", known))
-    if known.get("source") in get_args(Source):
-        values["source"] = known["source"]
+    if (source := _bare(str(known.get("source")))) in get_args(Source):
+        values["source"] = source
     return Case(**values, files=_files(_mapping("files", known)), split=split, where=where)
 
 
@@ -207,10 +213,10 @@ def _mapping(name: str, known: Mapping[str, Any]) -> Mapping[str, Any]:
     value = known.get(name) or {}
     if isinstance(value, str):
         try:
-            value = json.loads(value)
-        except (ValueError, RecursionError):
+            value = bounded_json(value)
+        except ValueError as error:
             raise ValueError(
-                f'`{name}` is not valid JSON. Write it like {{"a.txt": "text"}}.'
+                f'`{name}` is not valid JSON ({error}). Write it like {{"a.txt": "text"}}.'
             ) from None
     if not isinstance(value, dict):
         raise ValueError(f'`{name}` must map names to values, like {{"a.txt": "text"}}.')

@@ -40,34 +40,40 @@ def connected(size: int, pairs: Iterable[tuple[int, int]]) -> list[list[int]]:
     return list(sets.values())
 
 
-def _marks(rarest_first: list[str]) -> list[object]:
+def _marks(rarest_first: Sequence[int]) -> list[tuple[int, int]]:
     """Two sets that share most of their words must share two of their rarest.
 
     A pair is far rarer than either word, so the buckets stay small as cases are added. A long text
     has too many pairs, but single words that are rare enough.
     """
     rarest = rarest_first[: int(len(rarest_first) * (1 - SHARED_WORDS) + 1e-9) + 3]
-    singles = rarest if not 2 < len(rarest_first) < _LONG_WORDS else []
-    return [*combinations(rarest[:_MOST_PAIRED], 2), *singles]
+    singles = rarest if not 2 < len(rarest_first) < _LONG_WORDS else ()
+    return [*combinations(rarest[:_MOST_PAIRED], 2), *((word, word) for word in singles)]
 
 
 def _near_pairs(cases: Sequence[Case]) -> Iterator[tuple[int, int]]:
-    texts = [words(case.task_input) for case in cases]
-    sets = [frozenset(text) for text in texts]
-    frequency = Counter(word for held in sets for word in held)
-    buckets: dict[object, list[int]] = defaultdict(list)
-    for position, (case, held) in enumerate(zip(cases, sets, strict=True)):
+    # Tuples of numbers: the garbage collector would walk a list for each bucket again and again.
+    texts = [" ".join(words(case.task_input)) for case in cases]
+    frequency = Counter(word for text in texts for word in set(text.split()))
+    rank = {word: n for n, word in enumerate(sorted(frequency, key=lambda w: (frequency[w], w)))}
+    ranked = [tuple(sorted({rank[word] for word in text.split()})) for text in texts]
+    numbers = {n for word, n in rank.items() if any(map(str.isdigit, word))}
+    kinds: dict[object, int] = {}
+    buckets: dict[int, tuple[int, ...]] = {}
+    for position, case in enumerate(cases):
+        held = set(ranked[position])
         # Another number, answer or file makes another case, however alike the wording.
-        numbers = frozenset(word for word in held if any(map(str.isdigit, word)))
         answer = (case.expected or "").casefold(), case.expected_tool, case.should_trigger
-        kind = numbers, answer, frozenset(case.files.items())
-        compared = set()
-        for mark in _marks(sorted(held, key=lambda word: (frequency[word], word))):
-            bucket = buckets[kind, mark]
-            compared.update(bucket[-_MAX_BUCKET:])
-            bucket.append(position)
+        facts = frozenset(held & numbers), answer, frozenset(case.files.items())
+        kind, compared = kinds.setdefault(facts, len(kinds)), set[int]()
+        for first, second in _marks(ranked[position]):
+            mark = (kind * len(rank) + first) * len(rank) + second
+            bucket = buckets.get(mark, ())[-_MAX_BUCKET:]
+            compared.update(bucket)
+            buckets[mark] = (*bucket, position)
         for other in compared:
-            if len(held & sets[other]) >= SHARED_WORDS * len(held | sets[other]) or fuzz.ratio(
-                " ".join(texts[position]), " ".join(texts[other]), score_cutoff=SHARED_LETTERS
+            shared = len(held.intersection(ranked[other]))
+            if shared >= SHARED_WORDS * (len(held) + len(ranked[other]) - shared) or fuzz.ratio(
+                texts[position], texts[other], score_cutoff=SHARED_LETTERS
             ):
                 yield other, position

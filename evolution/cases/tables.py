@@ -1,11 +1,10 @@
 """Turn a file, however it was saved, into rows of text. Values are never converted."""
 
-import codecs
 import csv
 import io
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,25 +12,22 @@ import yaml
 
 from evolution.cases import hub
 from evolution.domain.errors import InputError
+from evolution.runtime.folders import CASE_SUFFIXES
 from evolution.text.lines import with_line_feeds
+from evolution.text.nested import TOO_DEEP, TextLoader, bounded_yaml, shallow, unique, yaml_fault
+from evolution.text.saved import decoded, hint, line_of
 
 MAX_FILE_BYTES = 200 * 2**20
-MAX_NESTING = 50
-MAX_ALIAS_GROWTH = 100
-SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".yaml", ".yml", ".parquet")
 
 Row = tuple[str, Any]
 """Where it is in the file, and what it holds."""
 Note = Callable[[str], None]
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_FENCE_START = re.compile(r"(\s*)```\w*(?=[ \r]*\n)")
+_FENCE_START = re.compile(r"(\s*)```\w*(?= *\n)")
 _GAP = re.compile(r"(?:[\s,\ufeff]+|(?:#|//).*)*+")
+_HASH_IN_TEXT = re.compile(
+    r"""^[ -]*+(?:task_input|expected\w*): ++[^"'|>#\n][^#\n]* #\w""", re.MULTILINE
+)
 _LIST_NAMES = ("cases", "evals", "tests", "test_cases", "examples", "data")
 
 
@@ -39,21 +35,18 @@ class Number(str):
     """A JSON number as it was typed, so that 1.10 stays 1.10."""
 
 
-def read_rows(path: Path, is_header: Callable[[list[str]], bool], note: Note) -> list[Row]:
+def read_rows(path: Path, is_header: Callable[[list[str]], bool], note: Note) -> Iterable[Row]:
     suffix = path.suffix.lower()
     if suffix == ".parquet":
         return hub.parquet_rows(path)
-    text = _without_fence(read_text(path, note))
-    try:
-        if suffix in (".yaml", ".yml"):
-            return list(_yaml_rows(path, text))
-        if suffix not in (".csv", ".tsv") and (
-            suffix in SUFFIXES or text.lstrip().startswith(("{", "["))
-        ):
-            return list(_json_rows(path, text))
-        return list(_csv_rows(path, text, is_header))
-    except RecursionError:
-        raise InputError(f"{path} is nested too deeply. Cases are a flat list.") from None
+    text = _without_fence(with_line_feeds(read_text(path, note)))
+    if suffix in (".yaml", ".yml"):
+        return _yaml_rows(path, text, note)
+    if suffix not in (".csv", ".tsv") and (
+        suffix in CASE_SUFFIXES or text.lstrip().startswith(("{", "["))
+    ):
+        return _json_rows(path, text)
+    return _csv_rows(path, text, is_header)
 
 
 def read_text(path: Path, note: Note) -> str:
@@ -69,11 +62,10 @@ def read_text(path: Path, note: Note) -> str:
         raise InputError(
             f"{path} is a workbook or an archive. Save it as CSV (UTF-8) or JSON Lines."
         )
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
     try:
-        text = data.decode(encoding)
+        text = decoded(data)
     except UnicodeDecodeError as error:
-        text = _as_western(path, data, data.count(b"\n", 0, error.start) + 1)
+        text = _as_western(path, data, line_of(error))
         note(f"{path} is not UTF-8, so it was read as Windows-1252. Check its accents.")
     if "\0" in text:
         raise InputError(f"{path} holds NUL bytes, so it is not UTF-8 text. Save it as UTF-8.")
@@ -97,67 +89,52 @@ def _as_western(path: Path, data: bytes, line: int) -> str:
     return text
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for name, value in pairs:
-        if name in found:
-            raise ValueError(f"{name!r} is given twice")
-        found[name] = value
-    return found
-
-
 def _json_rows(path: Path, text: str) -> Iterator[Row]:
     """One value a line, one list, or indented objects one after another."""
-    text = with_line_feeds(text)
     decoder = json.JSONDecoder(
         parse_float=Number,
         parse_int=Number,
         parse_constant=lambda _: None,
-        object_pairs_hook=_unique,
+        object_pairs_hook=unique,
     )
     position, line = 0, 1
     while (start := _GAP.match(text, position).end()) < len(text):  # type: ignore[union-attr]
         line += text.count("\n", position, start)
         try:
             value, position = decoder.raw_decode(text, start)
+            shallow(value)
+        except RecursionError:
+            raise InputError(f"{path}, line {line}: {TOO_DEEP}. Cases are a flat list.") from None
         except ValueError as error:
             first_line = text[start:].partition("\n")[0]
             spans_lines = first_line.rstrip().endswith(("[", "{"))
             at = getattr(error, "lineno", line) if spans_lines else line
             cause = getattr(error, "msg", str(error)).removesuffix(" at").removesuffix(" starting")
             raise InputError(
-                f"{path}, line {at}: not valid JSON ({cause}). Mend or remove it."
+                f"{path}, line {at}: not valid JSON ({cause}{hint(text, at)}). Mend or remove it."
             ) from None
-        listed = _listed(value)
-        if listed is None:
+        listed = value[name] if isinstance(value, dict) and (name := _list_in(value)) else value
+        if not isinstance(listed, list):
             yield f"{path}, line {line}", value
         else:
             yield from ((f"{path}, case {n}", item) for n, item in enumerate(listed, 1))
         line += text.count("\n", start, position)
 
 
-def _listed(value: Any) -> list[Any] | None:
-    if isinstance(value, dict) and "task_input" not in value:
-        lists = [v for k, v in value.items() if k.lower() in _LIST_NAMES and isinstance(v, list)]
-        return lists[0] if len(lists) == 1 else None
-    return value if isinstance(value, list) else None
+def _list_in(fields: dict[str, Any]) -> str | None:
+    """The field that holds the cases, if this is a wrapper around them."""
+    names = [k for k, v in fields.items() if k.lower() in _LIST_NAMES and isinstance(v, list)]
+    return names[0] if len(names) == 1 and "task_input" not in fields else None
 
 
-def _yaml_rows(path: Path, text: str) -> Iterator[Row]:
-    allowance = [MAX_ALIAS_GROWTH * len(text)]
-
-    def plain(node: yaml.Node, depth: int) -> Any:
-        allowance[0] -= 1 + (len(node.value) if isinstance(node, yaml.ScalarNode) else 10)
-        if allowance[0] < 0 or depth > MAX_NESTING:
-            raise InputError(
-                f"{path} is nested too deeply, or its aliases expand too far. Write it out."
-            )
+def _yaml_rows(path: Path, text: str, note: Note) -> Iterator[Row]:
+    def plain(node: yaml.Node) -> Any:
         if isinstance(node, yaml.ScalarNode):
-            return None if node.style is None and node.value in ("", "~", "null") else node.value
+            return None if not node.style and node.value in ("", "~", "null") else node.value
         if isinstance(node, yaml.SequenceNode):
-            return [plain(item, depth + 1) for item in node.value]
+            return [plain(item) for item in node.value]
         try:
-            own = _unique([(str(k.value), plain(v, depth + 1)) for k, v in node.value])
+            own = unique([(str(plain(key)), plain(value)) for key, value in node.value])
         except ValueError as error:
             raise InputError(
                 f"{path}, line {node.start_mark.line + 1}: {error}. Keep one."
@@ -168,31 +145,32 @@ def _yaml_rows(path: Path, text: str) -> Iterator[Row]:
         return own
 
     try:
-        for document in yaml.compose_all(text, yaml.BaseLoader):
-            if isinstance(document, yaml.MappingNode) and _listed(plain(document, 0)) is not None:
-                document = next(v for k, v in document.value if str(k.value).lower() in _LIST_NAMES)
+        for document in yaml.compose_all(bounded_yaml(text), TextLoader):
+            if isinstance(document, yaml.MappingNode) and (name := _list_in(plain(document))):
+                document = next((v for k, v in document.value if k.value == name), document)
             for node in document.value if isinstance(document, yaml.SequenceNode) else [document]:
-                if (value := plain(node, 0)) is not None:
+                if (value := plain(node)) is not None:
                     yield f"{path}, line {node.start_mark.line + 1}", value
     except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f"{path}, line {mark.line + 1}" if mark else str(path)
-        cause = getattr(error, "problem", None) or error
+        line, cause = yaml_fault(error, text)
         raise InputError(
-            f"{where}: not valid YAML ({cause}). Quote the value, or mend the line."
+            f"{path}, line {line}: not valid YAML ({cause}). Quote the value, or mend the line."
         ) from None
+    if cut := _HASH_IN_TEXT.search(text):
+        line = text.count("\n", 0, cut.start()) + 1
+        note(f"{path}, line {line}: YAML drops all from ` #` on. To keep it, quote the value.")
 
 
 def _csv_rows(path: Path, text: str, is_header: Callable[[list[str]], bool]) -> Iterator[Row]:
     csv.field_size_limit(MAX_FILE_BYTES)
-    lines = io.StringIO(with_line_feeds(text)).readlines()
+    lines = io.StringIO(text).readlines()
     skipped, delimiter = _find_header(path, lines, is_header)
     padded = f"{delimiter} " in lines[skipped]
     reader = csv.reader(lines[skipped:], delimiter=delimiter, strict=True, skipinitialspace=padded)
     line = skipped + 1
     try:
         header = [cell.strip() for cell in next(reader)]
-        _unique([(name, None) for name in header if name])
+        unique([(name, None) for name in header if name])
         line = skipped + reader.line_num + 1
         for cells in reader:
             if any(map(str.strip, cells[len(header) :])):

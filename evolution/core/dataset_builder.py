@@ -1,14 +1,13 @@
 """Merge duplicate cases and split the rest, so that the holdout is new to the search."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from evolution.cases import similar
+from evolution.cases.tables import Note
 from evolution.domain.case import HOLDOUT_SHARE, SPLITS, VAL_SHARE, Case, Split, fingerprint
 from evolution.domain.errors import InputError
 from evolution.text.lines import count
-
-Note = Callable[[str], None]
 
 
 @dataclass(frozen=True, slots=True)

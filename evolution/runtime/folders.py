@@ -14,7 +14,7 @@ from evolution.domain.errors import InputError
 from evolution.domain.settings import Settings
 
 MAX_FOLDER_BYTES = 100 * 2**20
-_CASE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".yaml", ".yml", ".parquet")
+CASE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".yaml", ".yml", ".parquet")
 LITTER = frozenset({".git", "__pycache__", ".DS_Store", "node_modules", ".venv", ".pytest_cache"})
 
 
@@ -40,7 +40,7 @@ def hermes_home() -> Path:
     if named := os.environ.get("HERMES_HOME"):
         return Path(named).expanduser()
     home = Path.home() / ".hermes"
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, ValueError):
         profile = (home / "active_profile").read_text(encoding="utf-8").strip()
         if profile and (home / "profiles" / profile).is_dir():
             return home / "profiles" / profile
@@ -95,7 +95,7 @@ def case_files(names: Iterable[str], folder: Path, settings: Settings) -> set[st
         for name in names
         for place in places
         if (folder in place.parents and (folder / name).is_relative_to(place))
-        or (place == folder and "/" not in name and name.lower().endswith(_CASE_SUFFIXES))
+        or (place == folder and "/" not in name and name.lower().endswith(CASE_SUFFIXES))
     }
 
 

@@ -9,10 +9,13 @@ from pathlib import Path
 from evolution.domain.errors import InputError
 from evolution.runtime.folders import hermes_home
 from evolution.text.frontmatter import Document
+from evolution.text.saved import line_of
 
 FILE_NAME = "SKILL.md"
+MAX_FILE_BYTES = 2**20
 _DEEPEST = 6
 _SKIPPED = {"node_modules", "venv", "site-packages", "__pycache__"}
+_SUPPORT = {"references", "scripts", "assets"}
 _HIDDEN_BUT_SEARCHED = {".claude", ".agents", ".codex", ".hermes"}
 
 
@@ -27,12 +30,26 @@ class Skill:
 
     @classmethod
     def at(cls, path: Path) -> "Skill":
-        data = path.read_bytes()
-        fields, warning = Document.of(data.decode(errors="replace")).fields()
+        """One skill that cannot be read must not hide the others, so it gets a warning."""
+        size = path.stat().st_size
+        try:
+            with path.open("rb") as file:
+                data = file.read(MAX_FILE_BYTES + 1)
+        except OSError as error:
+            return cls(path, path.parent.name, None, size, f"{path}: {error.strerror}.")
+        fields, warning = Document.of(data[:MAX_FILE_BYTES].decode(errors="replace")).fields()
+        warning = why_unusable(data) or warning
         name = fields.get("name") or path.parent.name
-        return cls(
-            path, name, fields.get("description"), len(data), warning and f"{path} {warning}."
-        )
+        return cls(path, name, fields.get("description"), size, warning and f"{path} {warning}.")
+
+
+def why_unusable(data: bytes) -> str | None:
+    if len(data) > MAX_FILE_BYTES:
+        return "is over the limit of 1 MB. Move most of it into files beside it"
+    try:
+        return "holds NUL bytes. Save it as UTF-8 text" if "\0" in data.decode() else None
+    except UnicodeDecodeError as error:
+        return f"is not UTF-8 text (line {line_of(error)}). Save it as UTF-8"
 
 
 def places(repo: Path | None) -> list[Path]:
@@ -107,7 +124,7 @@ def _below(folder: Path, seen: set[Path], depth: int) -> Iterator[Skill]:
     if real in seen or depth > _DEEPEST or not os.access(folder, os.R_OK | os.X_OK):
         return
     seen.add(real)
-    if (folder / FILE_NAME).is_file():
+    if is_skill := (folder / FILE_NAME).is_file():
         yield Skill.at(folder / FILE_NAME)
         if depth:  # Anything below a skill is its own support files.
             return
@@ -115,10 +132,6 @@ def _below(folder: Path, seen: set[Path], depth: int) -> Iterator[Skill]:
         return
     for child in sorted(folder.iterdir()):
         is_hidden = child.name.startswith(".") and child.name not in _HIDDEN_BUT_SEARCHED
-        is_support = (folder / FILE_NAME).is_file() and child.name in (
-            "references",
-            "scripts",
-            "assets",
-        )
+        is_support = is_skill and child.name in _SUPPORT
         if not (is_hidden or is_support or child.name in _SKIPPED) and child.is_dir():
             yield from _below(child, seen, depth + 1)

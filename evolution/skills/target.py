@@ -9,7 +9,8 @@ from evolution.domain.candidate import Candidate, Origin, Refusal
 from evolution.domain.errors import InputError
 from evolution.runtime import checkout
 from evolution.runtime.folders import read_candidate
-from evolution.skills.find import FILE_NAME, Skill
+from evolution.runtime.text_files import text_of
+from evolution.skills.find import FILE_NAME, Skill, why_unusable
 from evolution.text.frontmatter import BOM, Document
 from evolution.text.lines import line_ending, restyle, with_line_feeds
 from evolution.text.markdown import has_open_fence
@@ -114,8 +115,8 @@ def load(skill: Skill, note: Callable[[str], None]) -> SkillTarget:
 
 
 def require_text(candidate: Candidate, skill: Skill) -> Candidate:
-    if not is_text(candidate):
-        raise InputError(f"{skill.path} is not UTF-8 text. Save it as UTF-8.")
+    if why := why_unusable(candidate.files[FILE_NAME]):
+        raise InputError(f"{skill.path} {why}.")
     return candidate
 
 
@@ -135,10 +136,7 @@ def _size_refusals(base: Candidate, candidate: Candidate) -> Iterator[Refusal]:
 
 
 def is_text(candidate: Candidate) -> bool:
-    try:
-        return "\0" not in candidate.files[FILE_NAME].decode()
-    except (KeyError, UnicodeDecodeError):
-        return False
+    return text_of(candidate, FILE_NAME) is not None
 
 
 def _plain(head: str) -> str:

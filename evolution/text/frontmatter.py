@@ -3,14 +3,22 @@
 import re
 import sys
 from dataclasses import dataclass
+from typing import Any
 
 import yaml
 
+from evolution.text.nested import TextLoader, bounded_yaml, yaml_fault
+
 BOM = "\ufeff"
 _FRONTMATTER = re.compile(r"---[ \t]*\r?\n(?P<yaml>(?:.*\n)*?)---[ \t]*(?:\r?\n|\Z)")
+_BREAKS = "\r\n\x85\u2028\u2029"
 # The rest of the line, and the indented lines after it.
-_VALUE = r"[^\r\n]*(?:(?:\r?\n[ \t]*)*\r?\n[ \t]+[^\s#][^\r\n]*)*"
-_COMMENTED = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^']|'')*'|[^"'|>\n][^\n]*?)[ \t]+#[^\n]*""")
+_VALUE = rf"[^{_BREAKS}]*(?:[{_BREAKS}][{_BREAKS} \t]*+(?<=[ \t])[^#][^{_BREAKS}]*)*"
+_FIELD = re.compile(rf"^([\w-]+)[ \t]*:({_VALUE})", re.MULTILINE)
+_KNOWN = ("name", "description")
+_COMMENTED = re.compile(
+    r"""("(?:[^"\\]|\\.)*"|'(?:[^']|'')*'|[^"'|>\n][^\n]*?(?<![ \t]))[ \t]+#[^\n]*"""
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,24 +35,26 @@ class Document:
         return cls(text[:end], text[end:])
 
     def fields(self) -> tuple[dict[str, str], str | None]:
-        """The top-level text fields, and a warning if they are missing or not valid YAML."""
+        """The top-level text fields, and a warning if an agent would not read them as meant."""
         found = _FRONTMATTER.match(self.head.removeprefix(BOM))
         if not found:
-            return {}, "has no frontmatter"
+            return {}, _why_none(self.body)
+        text = found["yaml"]
         try:
-            loaded = yaml.load(found["yaml"], yaml.BaseLoader)
-        except (yaml.YAMLError, RecursionError):
-            loaded = None
-        if isinstance(loaded, dict):
-            return {k: v.strip() for k, v in loaded.items() if isinstance(v, str)}, None
-        pairs = re.findall(r"^([\w-]+):(.*)$", found["yaml"], re.MULTILINE)
-        by_line = {name: value.strip().strip("\"'") for name, value in pairs}
-        return by_line, "has frontmatter that is not valid YAML, so it was read line by line"
+            loaded = _loaded(text)
+        except yaml.YAMLError as error:
+            line, cause = yaml_fault(error, text)
+            return _one_by_one(text), (
+                f"has frontmatter that is not valid YAML (line {line + 1}: {cause}), so it was "
+                "read field by field"
+            )
+        texts = {name: value.strip() for name, value in loaded.items() if isinstance(value, str)}
+        return texts, _doubt([name for name, _ in _FIELD.findall(text)], texts)
 
     def around(self, name: str) -> tuple[str, str] | None:
         """The whole text before and after one top-level value. None if there is no such field."""
         pattern = rf"^{re.escape(name)}[ \t]*:[ \t]*(?P<value>{_VALUE})"
-        found = re.search(pattern, self.head, re.MULTILINE)
+        *_, found = None, *re.finditer(pattern, self.head, re.MULTILINE)  # YAML keeps the last.
         if not found:
             return None
         start, end = found.span("value")
@@ -59,6 +69,51 @@ class Document:
         before, after = around
         gap = "" if before[-1] in " \t" else " "
         return before + gap + _scalar(value, self.head[len(before)]) + after
+
+
+def _loaded(text: str) -> dict[str, Any]:
+    loaded = yaml.load(bounded_yaml(text), TextLoader) or {}
+    if not isinstance(loaded, dict):
+        start = yaml.Mark("", 0, 0, 0, None, 0)
+        raise yaml.MarkedYAMLError(problem="it is not `name: value`", problem_mark=start)
+    return loaded
+
+
+def _one_by_one(text: str) -> dict[str, str]:
+    """A field that is sound is read as YAML, and any other as the words that it holds."""
+    fields = {}
+    for field in _FIELD.finditer(text):
+        try:
+            value = _loaded(field[0]).get(field[1])
+        except yaml.YAMLError:
+            value = re.sub(r"""^(["'])(.*)\1$""", r"\2", " ".join(field[2].split()))
+        if isinstance(value, str):
+            fields[field[1]] = value.strip()
+    return fields
+
+
+def _doubt(names: list[str], texts: dict[str, str]) -> str | None:
+    for known in _KNOWN:
+        if names.count(known) > 1:
+            return f"gives `{known}` twice, and only the last counts"
+        for name in names if known not in texts else ():
+            if name == known:
+                return f"has a `{known}` that is not text. Put it in quotes"
+            if name.lower() == known:
+                return f"has `{name}`, which agents do not read. Write `{known}`"
+    return None
+
+
+def _why_none(text: str) -> str:
+    """Agents would miss it too, so it is named and not looked for."""
+    start = text[:2000]
+    if re.match(r"---[ \t]*\r(?!\n)", start):
+        return "ends its lines with CR alone, which hides its frontmatter. Save it with LF or CRLF"
+    if not re.search(rf"^[ \t]*(?:{'|'.join(_KNOWN)})[ \t]*:", start, re.MULTILINE | re.I):
+        return "has no frontmatter"
+    if re.match(r"---[ \t]*\r?\n", start):
+        return "has frontmatter that is never closed. End it with a line of `---` alone"
+    return "has no frontmatter, because its very first line is not `---`"
 
 
 def _scalar(value: str, quote: str) -> str:

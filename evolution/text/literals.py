@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
+from evolution.text.lines import line_ending
 from evolution.text.quoting import comments_in, requoted
 
 
@@ -41,6 +42,8 @@ class PythonSource:
                 self.tree = ast.parse(data.decode("utf-8-sig"))
         except SyntaxError as error:
             raise ValueError(f"line {error.lineno}: {error.msg}") from None
+        except (RecursionError, MemoryError):  # The parser's stack overflows as either.
+            raise ValueError("it is nested too deeply") from None
 
     def constant(self, name: str, *keys: str) -> Literal:
         """The text of a top-level constant, or of the entry that `keys` lead to in a dict."""
@@ -117,7 +120,7 @@ class PythonSource:
 
 def rewritten(data: bytes, changes: Mapping[Literal, str]) -> bytes:
     """Python source with new values in these literals, each written in its old style."""
-    ending = "\r\n" if 2 * data.count(b"\r\n") > data.count(b"\n") else "\n"
+    ending = line_ending(data.decode())
     return spliced(
         data,
         {
@@ -129,9 +132,11 @@ def rewritten(data: bytes, changes: Mapping[Literal, str]) -> bytes:
 
 
 def spliced(data: bytes, replacements: Mapping[Literal, str]) -> bytes:
-    for literal in sorted(replacements, reverse=True):
-        data = data[: literal.start] + replacements[literal].encode() + data[literal.end :]
-    return data
+    pieces, done = [], 0
+    for literal in sorted(replacements):
+        pieces += [data[done : literal.start], replacements[literal].encode()]
+        done = literal.end
+    return b"".join([*pieces, data[done:]])
 
 
 def surroundings(data: bytes, literals: Mapping[str, Literal]) -> bytes:

@@ -2,21 +2,22 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
+from evolution.cases.tables import Note
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.errors import InputError
 from evolution.runtime import checkout
 from evolution.runtime.folders import LITTER, hermes_home
 from evolution.tools.in_python import stripped_sentences
 from evolution.tools.schema import Tool
-from evolution.tools.target import ToolsTarget, tools_in
+from evolution.tools.target import ToolsTarget, is_python, tools_in
 
-Note = Callable[[str], None]
-
+MAX_FILE_BYTES = 10 * 2**20
 _USUAL_FILE = "tools.json"
 _TOOLSETS, _ASSEMBLER = "toolsets.py", "model_tools.py"
 _MAY_HOLD_A_TOOL = re.compile(
@@ -66,6 +67,8 @@ def _usual_place(repo: Path | None) -> Path:
 
 
 def _in_file(path: Path, note: Note) -> ToolsTarget:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path} is over the limit of 10 MB. Check that it is the right file.")
     found = checkout.repository_of(path.parent)
     if found:
         origin, name = replace(found, prefix=""), found.prefix + path.name
@@ -76,11 +79,10 @@ def _in_file(path: Path, note: Note) -> ToolsTarget:
     try:
         names = [tool.name for tool in tools_in(name, base.files[name])]
     except ValueError as error:
-        raise InputError(
-            f"Cannot read the tools in {path}: {error}. Give UTF-8 JSON like "
-            '[{"name": "search", "description": "Search the web."}]'
-        ) from None
-    if twice := [tool for tool in names if names.count(tool) > 1]:
+        example = '[{"name": "search", "description": "Search the web."}]'
+        advice = "Mend it." if is_python(name) else f"Give UTF-8 JSON like {example}"
+        raise InputError(f"Cannot read the tools in {path}: {error}. {advice}") from None
+    if twice := [tool for tool, times in Counter(names).items() if times > 1]:
         raise InputError(f"{path} has two tools named {twice[0]!r}. Rename one.")
     if not names:
         raise InputError(f"{path} defines no tool. Each needs a name and a description.")

@@ -37,7 +37,8 @@ class Tool:
 
     @property
     def signature(self) -> str:
-        return f"{self.name}({', '.join(self.parameters.get('properties') or ())})"
+        names = self.parameters.get("properties")
+        return f"{self.name}({', '.join(names if isinstance(names, dict) else ())})"
 
     @property
     def definition(self) -> str:

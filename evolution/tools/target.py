@@ -22,7 +22,14 @@ _NAMED_PARAMETER = re.compile(
 @lru_cache(maxsize=512)
 def tools_in(path: str, data: bytes) -> tuple[Tool, ...]:
     """Raises ValueError for a file that cannot be parsed."""
-    return tuple(tools_in_python(data) if path.endswith(".py") else tools_in_json(data))
+    try:
+        return tuple(tools_in_python(data) if is_python(path) else tools_in_json(data))
+    except RecursionError:
+        raise ValueError("it is nested too deeply, or a value holds itself") from None
+
+
+def is_python(path: str) -> bool:
+    return path.lower().endswith(".py")
 
 
 @dataclass
@@ -80,7 +87,7 @@ class ToolsTarget:
         for path in {self.homes[self.evolvable[name].tool] for name in changes}:
             literals = self._literals(candidate, path)
             wanted = {literals[name]: changes[name] for name in literals.keys() & changes.keys()}
-            write = rewritten if path.endswith(".py") else rewritten_json
+            write = rewritten if is_python(path) else rewritten_json
             files[path] = write(candidate.files[path], wanted)
         return candidate.with_files(files)
 
@@ -159,4 +166,4 @@ class ToolsTarget:
 
 
 def _same_json(path: str, first: bytes, second: bytes) -> bool:
-    return not path.endswith(".py") and json.loads(first) == json.loads(second)
+    return not is_python(path) and json.loads(first) == json.loads(second)

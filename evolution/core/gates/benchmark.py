@@ -10,21 +10,20 @@ from statistics import fmean
 from evolution.agents.hermes.inside.worker import QUIET
 from evolution.agents.hermes.install import find_install
 from evolution.agents.hermes.source import copy_code
+from evolution.core.gates.baselines import baseline
 from evolution.core.gates.gate_file import BUILT_IN, GateFile
-from evolution.core.gates.readers import READERS, Scores
+from evolution.core.gates.readers import Scores, read_scores
 from evolution.core.gates.workspace import is_hermes, python_for, workspace
 from evolution.core.proof import MOST_FAILED_SHARE
 from evolution.domain.candidate import Candidate, Target
-from evolution.domain.case import fingerprint
 from evolution.domain.check import Check
 from evolution.domain.errors import CallError, InputError
 from evolution.runtime import process, sandbox
-from evolution.runtime.folders import scratch_folder, state_home, write_atomically, write_candidate
+from evolution.runtime.folders import scratch_folder, write_candidate
 from evolution.runtime.local_model import LOCAL
 from evolution.runtime.session import Session
 from evolution.text.lines import count
 
-CACHE_FORMAT = 1
 _READY_SECONDS = 120
 
 
@@ -86,23 +85,11 @@ class Benchmark:
         )
 
     def _baseline(self) -> Scores:
-        origin = self._target.origin
-        key = fingerprint(
-            CACHE_FORMAT,
-            origin.commit,
-            self._target.base.id,
-            self._file.fingerprint,
-            self._variables,
+        file, target = self._file, self._target
+        depends_on = file.fingerprint, self._variables
+        return baseline(
+            file.name, target, depends_on, lambda: self._run(target.base, "the baseline")
         )
-        path = state_home() / "baselines" / f"{self._file.name}-{key}.json"
-        try:
-            return dict(json.loads(path.read_bytes())["scores"])
-        except (OSError, ValueError, KeyError):
-            scores = self._run(self._target.base, "the baseline")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        stored = {"format": CACHE_FORMAT, "commit": origin.commit, "scores": scores}
-        write_atomically(path, json.dumps(stored).encode())
-        return scores
 
     def _run(self, candidate: Candidate, whose: str) -> Scores:
         file, target = self._file, self._target
@@ -135,13 +122,13 @@ class Benchmark:
     def _read(self, results: Path, done: process.Finished) -> Scores:
         file = self._file
         try:
-            read = READERS[file.reader](results, done.stdout, file.key)
-            scores = {task: None if s is None else s / file.out_of for task, s in read.items()}
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            read = read_scores(file.reader, results, done.stdout, file.key)
+        except ValueError as error:
             said = done.tail(300) or "nothing"
             raise CallError(
-                f"the {file.reader} reader finds no score ({error!r}). It printed: {said}"
+                f"the {file.reader} reader finds no score ({error}). It printed: {said}"
             ) from None
+        scores = {task: None if s is None else s / file.out_of for task, s in read.items()}
         known = [score for score in scores.values() if score is not None]
         if not known or len(known) < (1 - MOST_FAILED_SHARE) * len(scores):
             raise CallError(

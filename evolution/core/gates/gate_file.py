@@ -1,17 +1,14 @@
 """A benchmark gate as its TOML file states it: a command, a result reader and a tolerance."""
 
 import re
-import tomllib
 from dataclasses import dataclass, fields
-from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
 
 from evolution.core.gates.readers import READERS
 from evolution.domain.case import fingerprint
 from evolution.domain.errors import InputError
+from evolution.runtime.toml_files import read_toml
 
-FORMAT = 1
 BUILT_IN = Path(__file__).parent / "built_in"
 TERMINAL = "terminal"
 """The one built-in gate that is no file."""
@@ -35,7 +32,6 @@ class GateFile:
     """What to tell the user then."""
     runs_hermes: bool = False
     sandbox: bool = False
-    format: float = float(FORMAT)
 
     @property
     def name(self) -> str:
@@ -58,35 +54,19 @@ class GateFile:
                 f"No benchmark gate is named {name_or_path!r}, and there is no such file. Give "
                 f"one of {TERMINAL}, {', '.join(built_in)}, or the path of a gate file."
             )
-        try:
-            return cls(path=path, **_checked(tomllib.loads(path.read_text(encoding="utf-8-sig"))))
-        except ValueError as error:
-            raise InputError(
-                f"{path} is not a usable gate file: {error}. It is UTF-8 TOML, such as: "
-                'command = "./bench.sh"'
-            ) from None
+        kinds = {item.name: type(item.default) for item in fields(cls) if item.name != "path"}
+        gate = cls(path=path, **read_toml(path, kinds))
+        if fault := gate._fault():
+            raise InputError(f"{path} is not a usable gate file: {fault}.")
+        return gate
 
-
-def _checked(given: dict[str, Any]) -> dict[str, Any]:
-    kinds = {item.name: type(item.default) for item in fields(GateFile) if item.name != "path"}
-    for name, value in given.items():
-        if name not in kinds:
-            near = get_close_matches(name.lower(), kinds, 1)
-            raise ValueError(
-                f"`{name}` is no field" + (f" (did you mean `{near[0]}`?)" if near else "")
-            )
-        if (float if type(value) is int else type(value)) is not kinds[name]:
-            wanted = {str: "text", float: "a number", bool: "true or false"}[kinds[name]]
-            raise ValueError(f"`{name}` must be {wanted}, not {value!r}")
-    if given.get("format", FORMAT) > FORMAT:
-        raise ValueError(f"it has format {given['format']}, which needs a newer evolution")
-    if not given.get("command", "").strip():
-        raise ValueError("it has no `command`")
-    if given.get("reader", "json") not in READERS:
-        raise ValueError(f"`reader` must be one of {', '.join(READERS)}")
-    if not 0 <= given.get("tolerance", 0) < 1:
-        raise ValueError("`tolerance` is a share from 0 to below 1, so 2% is 0.02")
-    for name in ("out_of", "timeout_seconds"):
-        if not given.get(name, 1) > 0:
-            raise ValueError(f"`{name}` must be above 0")
-    return given
+    def _fault(self) -> str | None:
+        if not self.command.strip():
+            return 'it has no `command`. Add a line such as: command = "./bench.sh"'
+        if self.reader not in READERS:
+            return f"`reader` is {self.reader!r}. Choose from: {', '.join(READERS)}"
+        if not 0 <= self.tolerance < 1:
+            return "`tolerance` is a share from 0 to below 1, so 2% is 0.02"
+        if min(self.out_of, self.timeout_seconds) <= 0:
+            return "`out_of` and `timeout_seconds` must be above 0"
+        return None

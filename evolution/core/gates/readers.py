@@ -1,11 +1,16 @@
 """Read a benchmark's results: for each task a score, or None where the harness failed."""
 
-import json
 import math
+from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
+from statistics import fmean
 from typing import Any
+
+from evolution.runtime.process import MAX_OUTPUT_BYTES
+from evolution.text.nested import bounded_json
 
 Scores = dict[str, float | None]
 
@@ -14,24 +19,53 @@ _YC_FULL_MARKS = 100
 """The multiple of the first funds that earns the whole of the score's second half."""
 
 
+def read_scores(reader: str, results: Path, printed: str, key: str) -> Scores:
+    """Raises ValueError with the cause."""
+    try:
+        scores = READERS[reader](results, printed, key)
+        return {task: _number(score) for task, score in scores.items()}
+    except KeyError as error:
+        raise ValueError(f"the results have no {error}") from None
+    except (LookupError, TypeError, AttributeError, ArithmeticError, OSError) as error:
+        raise ValueError(f"the results are not in its form: {error}") from None
+
+
+def _number(score: Any) -> float | None:
+    if score is not None and not isinstance(score, int | float):
+        raise ValueError(f"{score!r:.40} is not a number")
+    return None if score is None else float(score)
+
+
+def _loaded(file: Path) -> Any:
+    try:
+        if file.stat().st_size > MAX_OUTPUT_BYTES:
+            raise ValueError(f"it is over the limit of {MAX_OUTPUT_BYTES // 2**20} MB")
+        return bounded_json(file.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{file.name} cannot be read as JSON: {error}") from None
+
+
 def _json(results: Path, printed: str, key: str) -> Scores:
     """From result.json if the command wrote one, else from what it printed last."""
     file = results / "result.json"
-    text = file.read_text(encoding="utf-8-sig") if file.exists() else printed.strip()
-    try:
-        value = json.loads(text)
-    except ValueError:
-        value = json.loads(text.rpartition("\n")[2])
+    value = _loaded(file) if file.exists() else _printed_value(printed.strip("\ufeff \t\r\n"))
     for step in key.split(".") if isinstance(value, dict) else ():
         value = value[int(step) if isinstance(value, list) else step]
     return dict(value) if isinstance(value, dict) else {"all": value}
 
 
+def _printed_value(printed: str) -> Any:
+    for text in (printed, printed.rpartition("\n")[2]):
+        with suppress(ValueError):
+            return bounded_json(text)
+    raise ValueError("there is no result.json, and the last line printed is not JSON")
+
+
 def _harbor(results: Path, printed: str, key: str) -> Scores:
     """Harbor writes <job>/<trial>/result.json. An agent that ran out of time has lost the task."""
-    scores: Scores = {}
+    trials: dict[str, list[float]] = defaultdict(list)
     for file in sorted(results.glob("*/*/result.json")):
-        trial = json.loads(file.read_bytes())
+        trial = _loaded(file)
         rewards = (trial.get("verifier_result") or {}).get("rewards") or {}
         reward = rewards.get("reward", next(iter(rewards.values()), None))
         error = (trial.get("exception_info") or {}).get("exception_type")
@@ -39,13 +73,13 @@ def _harbor(results: Path, printed: str, key: str) -> Scores:
             reward = reward or 0
         elif error and not reward:  # The verifier also runs after a failed model call.
             reward = None
-        scores[trial["task_name"]] = reward
-    return scores
+        trials[trial["task_name"]] += [] if reward is None else [reward]
+    return {task: fmean(found) if found else None for task, found in trials.items()}
 
 
 def _yc_bench(results: Path, printed: str, key: str) -> Scores:
     files = sorted(results.glob("seed-*.json"))
-    return {file.stem: _company_score(json.loads(file.read_bytes())) for file in files}
+    return {file.stem: _company_score(_loaded(file)) for file in files}
 
 
 def _company_score(status: dict[str, Any]) -> float:

@@ -4,7 +4,6 @@ It runs inside this process, unlike a gate file's command, so its calls are mete
 stays out of the sandbox.
 """
 
-import json
 from collections.abc import Sequence
 from concurrent.futures import wait
 from dataclasses import replace
@@ -17,21 +16,21 @@ from evolution.agents.hermes.exchange import instructions_in
 from evolution.agents.hermes.install import Install, find_install
 from evolution.agents.hermes.runner import USUAL_TOOLSETS, Runner, Setup
 from evolution.core.fitness import Grader
+from evolution.core.gates.baselines import baseline
 from evolution.core.gates.gate_file import BUILT_IN, TERMINAL
 from evolution.core.proof import MOST_FAILED_SHARE
 from evolution.domain.candidate import Candidate, Target
-from evolution.domain.case import Case, fingerprint
+from evolution.domain.case import Case
 from evolution.domain.check import Check
 from evolution.domain.errors import BudgetSpent, CallError, InputError
 from evolution.runtime import sandbox
-from evolution.runtime.folders import scratch_folder, state_home, write_atomically, write_candidate
+from evolution.runtime.folders import scratch_folder, write_candidate
 from evolution.runtime.local_model import LOCAL
 from evolution.runtime.session import Session
 from evolution.text.lines import count, shorten
 
 TASKS = BUILT_IN / "terminal_tasks.yaml"
 TOLERANCE = 0.02
-CACHE_FORMAT = 1
 _SECOND_LOOKS = 2
 """One task is worth more than the tolerance, so a difference counts only if it keeps recurring."""
 _TOOLSETS = (*USUAL_TOOLSETS, "memory", "session_search", "todo")
@@ -100,25 +99,21 @@ class TerminalTasks:
     def _baseline(self) -> Outcomes:
         session, target = self._session, self._target
         endpoint, settings = session.models["agent"].endpoint, session.settings
-        key = fingerprint(
-            [CACHE_FORMAT, target.origin.commit, target.name, target.base.id],
+        depends_on = (
+            target.name,
             [case.key for case in self._tasks.values()],
             [str(self._install.source), endpoint.model, endpoint.api_base],
             [settings.temperature, settings.max_turns, settings.max_tokens, settings.toolsets],
         )
-        path = state_home() / "baselines" / f"{TERMINAL}-{key}.json"
-        try:
-            return dict(json.loads(path.read_bytes())["scores"])
-        except (OSError, ValueError, KeyError):
-            self._runner.first_request(self._setup(target.base))
-            scores = self._run(target.base, list(self._tasks), 0)
+        return baseline(TERMINAL, target, depends_on, self._measured_baseline)
+
+    def _measured_baseline(self) -> Outcomes:
+        self._runner.first_request(self._setup(self._target.base))
+        scores = self._run(self._target.base, list(self._tasks), 0)
         if list(scores.values()).count(None) > MOST_FAILED_SHARE * len(scores):
             raise _cannot_run(f"too many of the baseline's rollouts failed: {self._trouble}")
         if not any(scores.values()):
             raise _cannot_run("the baseline passes no task, so no loss could show")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        stored = {"format": CACHE_FORMAT, "commit": target.origin.commit, "scores": scores}
-        write_atomically(path, json.dumps(stored).encode())
         return scores
 
     def _run(self, candidate: Candidate, tasks: Sequence[str], look: int) -> Outcomes:

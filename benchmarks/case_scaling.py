@@ -3,12 +3,14 @@
 python benchmarks/case_scaling.py
 """
 
+import gc
 import json
 import random
 import tempfile
 import time
 import tracemalloc
 from pathlib import Path
+from statistics import median
 
 import yaml
 
@@ -29,29 +31,35 @@ def write_cases(path: Path, number: int) -> None:
     path.write_text(yaml.safe_dump(rows) if path.suffix == ".yaml" else lines)
 
 
-def measure(path: Path) -> tuple[float, int]:
+def seconds_for(path: Path, times: int) -> float:
+    gc.collect()
     started = time.process_time()
-    split(read_cases(path, print), {}, print)
-    seconds = time.process_time() - started
+    for _ in range(times):
+        split(read_cases(path, print), {}, print)
+    return (time.process_time() - started) / times
+
+
+def peak_bytes(path: Path) -> int:
     tracemalloc.start()
     split(read_cases(path, print), {}, print)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return seconds, peak
+    return peak
 
 
 def main() -> None:
     print("| Format | CPU seconds for 20,000 | Time ratio | Memory ratio |\n|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         for suffix in ("jsonl", "yaml"):
-            figures = []
-            for number in (2000, 20_000):
-                write_cases(path := Path(folder) / f"{number}.{suffix}", number)
-                figures.append(measure(path))
-            (short, small), (long, large) = figures
-            print(
-                f"| {suffix} | {long:.1f} | {long / short:.1f} | {large / small:.1f} |", flush=True
-            )
+            small, large = (Path(folder) / f"{name}.{suffix}" for name in ("small", "large"))
+            write_cases(small, 2000)
+            write_cases(large, 20_000)
+            # By turns and for equally long, so that a busy machine slows both alike.
+            turns = [(seconds_for(small, 10), seconds_for(large, 1)) for _ in range(5)]
+            seconds = median(long for _, long in turns)
+            ratio = median(long / short for short, long in turns)
+            memory = peak_bytes(large) / peak_bytes(small)
+            print(f"| {suffix} | {seconds:.1f} | {ratio:.1f} | {memory:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -119,6 +119,18 @@ def test_a_fix_that_was_turned_down_is_not_offered_again(repo):
     assert [check["guardrail"] for check in result["checks"]][2] == "tests"
 
 
+def test_the_patch_applies_where_a_committed_reproduction_was_edited(repo):
+    repo.commit({"check.py": "pass\n"})
+    (repo.repo / "check.py").write_text(REPRO)
+    (repo.folder / "spaces.py").symlink_to(repo.repo / "check.py")
+
+    result = fix(repo, writing(repo, FIXED))
+
+    repo.git("checkout", "check.py")
+    repo.git("apply", f"{result['out']}/change.patch")
+    assert (repo.repo / "check.py").read_text() == REPRO
+
+
 def only_in_the_tests(code):
     """The reproduction passes, and the repository's test meets this code."""
     return FIXED.replace(WORDS, f"    if limit != 40:\n        {code}\n{WORDS}")

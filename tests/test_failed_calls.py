@@ -11,7 +11,7 @@ from evolution.core.fitness import Grader
 from evolution.core.proof import Pair, must_pass_check
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case, Task
-from evolution.domain.errors import CallError, RunError
+from evolution.domain.errors import BudgetSpent, CallError, RunError
 from evolution.domain.rollout import Reply, Rollout
 
 
@@ -42,3 +42,14 @@ def test_a_trace_that_says_triggered_in_words_is_an_error_and_no_miss(server, tm
     command = """echo '{"triggered": "false"}' > "$EVOLVE_TRACE\""""
     with session_for(server) as session, pytest.raises(CallError, match="true or false"):
         CommandAgent(command, session)(Task("?"), Candidate({}), tmp_path)
+
+
+def test_what_a_failed_command_says_it_spent_counts_against_the_limit(server, tmp_path):
+    command = """echo '{"cost_usd": 0.4}' > "$EVOLVE_TRACE"; exit 1"""
+    with session_for(server, max_cost=1.0) as session:
+        agent = CommandAgent(command, session)
+        for error in (CallError, CallError, BudgetSpent):
+            with pytest.raises(error):
+                agent(Task("?"), Candidate({}), tmp_path)
+
+    assert session.budget.usage["agent"].cost_usd == pytest.approx(0.8)

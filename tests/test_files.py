@@ -71,6 +71,8 @@ def evolve(project, *paths, steps=None, score_cmd=None, url=None, commit=None, *
         ("plugin/.claude/settings.local.json", "", "{}", "frozen"),
         ("plugin/main.py", "pre_tool_call", "never", "frozen"),
         ("plugin/tests/test_main.py", "True", "1", "frozen"),
+        ("plugin/tests/helper.py", "", "pass\n", "frozen"),
+        ("plugin/random.py", "", "pass\n", None),
         ("plugin/main.py", "def ", "deff ", "structure"),
         ("plugin/data.bin", "", "\0", "structure"),
         ("plugin/SKILL.md", "", "x" * 16_000, "size"),
@@ -200,6 +202,46 @@ def test_a_resumed_measurement_keeps_the_checks_that_its_finalist_passed(project
     assert (resumed["checks"], resumed["stopped"]) == (first["checks"], first["stopped"])
 
 
+@confined
+def test_a_new_file_cannot_stand_in_for_a_module_that_the_scorer_imports(project):
+    scorer = "import json\nprint(json.dumps(0.1))\n"
+    project.commit({"job/notes.md": "Notes.\n", "job/score.py": scorer})
+    options = {"score_cmd": "python3 job/score.py", "repairs": 0}
+
+    result = evolve(
+        project, "job", proposer_cmd="echo 'dumps = lambda _: 1' > job/json.py", **options
+    )
+
+    assert (result["verdict"], result["rejected"][0]["guardrail"]) == ("blocked", "frozen")
+
+
+@confined
+def test_a_key_in_the_test_command_is_stored_nowhere(project):
+    project.commit({"level": "0.2\n"})
+    key, options = "sk-" + "Ab1" * 9, {"score_cmd": "cat level", "proposer_cmd": "echo 1 > level"}
+
+    result = evolve(project, "level", test_cmd=f"KEY={key} true", **options)
+
+    assert result["checks"][0]["status"] == "passed"
+    assert not [name for name, data in snapshot(project.folder).items() if key.encode() in data]
+
+
+@confined
+def test_a_run_inside_another_repositorys_hook_reads_its_own(project, monkeypatch):
+    project.commit({"level": "0.2\n"})
+    project.git("init", "-q", str(project.folder / "other"))
+    monkeypatch.setenv("GIT_DIR", str(project.folder / "other" / ".git"))
+
+    assert evolve(project, "level", score_cmd="cat level", proposer_cmd="echo 1 > level")["branch"]
+
+
+def test_a_file_may_not_become_a_folder_nor_the_reverse():
+    file, folder = Candidate({"p/a": b"x"}), Candidate({"p/a/b.md": b"x"})
+    for base, edited in ((file, folder), (folder, file)):
+        target = FilesTarget(kind="files", name="p", origin=Origin(Path()), base=base, paths=("p",))
+        assert [refusal.guardrail for refusal in target.refusals(edited)] == ["structure"]
+
+
 def test_aliases_that_expand_without_end_are_refused_at_once():
     base = Candidate({"a.yaml": b"model: small\n"})
     target = FilesTarget(kind="files", name="a", origin=Origin(Path()), base=base, paths=(".",))
@@ -264,7 +306,15 @@ def test_bad_input_is_named(project, path, command, message):
 
 @pytest.mark.parametrize(
     "text",
-    ["", "[[step]]\n", "[[steps]]\nrun='x'", "[step]\nrun='x'", "best=0\n[[step]]\nrun='x'", "a b"],
+    [
+        "",
+        "[[step]]\n",
+        "[[steps]]\nrun='x'",
+        "[step]\nrun='x'",
+        "best=0\n[[step]]\nrun='x'",
+        "a b",
+        pytest.param("a=" + "[" * 9000, id="deep"),
+    ],
 )
 def test_a_faulty_steps_file_is_bad_input(tmp_path, text):
     (tmp_path / "steps.toml").write_text(text)

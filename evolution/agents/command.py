@@ -5,7 +5,7 @@ import math
 import re
 import threading
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from evolution.domain.case import Task
 from evolution.domain.errors import CallError, InputError
 from evolution.domain.rollout import Reply, ToolCall, Usage
 from evolution.runtime import process
+from evolution.runtime.budget import Bill
 from evolution.runtime.folders import scratch_folder, write_candidate
 from evolution.runtime.session import Session
 from evolution.text.lines import shorten
@@ -29,7 +30,7 @@ class UserCommand:
         self._flag, self._command, self._role = flag, command, role
         self._budget, self._timeout = session.budget, timeout
         bills = [row for row in session.journal.rows("bill") if row["role"] == role]
-        self._dearest_usd = max((row["counted_usd"] for row in bills), default=None)
+        self._dearest_usd = max((row["counted_usd"] for row in bills), default=0) or None
         self._first_call = threading.Lock()
 
     def __call__(self, folder: Path, stdin: str, variables: Mapping[str, str]) -> Reply:
@@ -40,7 +41,8 @@ class UserCommand:
             scratch_folder() as scratch,
             self._budget.call(self._role, self._dearest_usd or 0.0) as bill,
         ):
-            env = process.user_environment(**variables, EVOLVE_TRACE=str(scratch / "trace.json"))
+            trace = scratch / "trace.json"
+            env = process.user_environment(**variables, EVOLVE_TRACE=str(trace))
             try:
                 done = process.run(
                     self._command, cwd=folder, stdin=stdin, env=env, timeout=self._timeout
@@ -48,11 +50,17 @@ class UserCommand:
             except CallError as error:
                 raise CallError(f"{self._flag} failed: {error}") from None
             if done.status:
+                with suppress(CallError):
+                    if (spent := self._with_trace("", trace).usage).cost_usd is not None:
+                        self._charge(bill, spent)
                 raise self._failure(done)
-            reply = self._with_trace(done.stdout, scratch / "trace.json")
-            bill.usage = reply.usage
-            self._dearest_usd = max(self._dearest_usd or 0.0, reply.usage.cost_usd or 0.0)
+            reply = self._with_trace(done.stdout, trace)
+            self._charge(bill, reply.usage)
         return reply
+
+    def _charge(self, bill: Bill, usage: Usage) -> None:
+        bill.usage = usage
+        self._dearest_usd = max(self._dearest_usd or 0.0, usage.cost_usd or 0.0)
 
     def _failure(self, done: process.Finished) -> Exception:
         message = f"{self._flag} exited with status {done.status}: {done.tail() or 'no output'}"

@@ -15,6 +15,7 @@ from evolution.domain.case import Case
 from evolution.domain.errors import InputError
 from evolution.flow.climbing import grade, method_for
 from evolution.flow.job import Job
+from evolution.runtime import checkout
 from evolution.runtime.forge import issue_text
 from evolution.runtime.session import Session
 from evolution.search.proposers import chosen_proposer
@@ -29,6 +30,8 @@ def prepare(
     method_for(settings)  # Like all that follows up to the writer, it costs nothing.
     code = target.load(tools, settings.repo, session.note)
     given = reproduction.read(Path(repro).expanduser(), code.origin) if repro else None
+    if given and not given.is_committed:  # It may replace an earlier version of itself.
+        code.base = checkout.read_committed(code.origin, [*code.base.files, given.path])
     if not (given and settings.proposer_cmd):
         borrow_model(session)
     has_model = bool(session.models.name("writer") or session.models.default)

@@ -14,8 +14,6 @@ from evolution.runtime import checkout
 from evolution.runtime.folders import state_home, write_atomically
 from evolution.runtime.runs import result_in
 
-_NO_HOOKS = "-c", "core.hooksPath=/dev/null"
-
 
 def version_in(out: Path) -> Version:
     result = result_in(out)
@@ -65,7 +63,7 @@ def revert_branch(version: Version, only: Sequence[str] = ()) -> str:
     with checkout.scratch_checkout(Origin(head.root, head.commit), nothing, nothing) as folder:
         paths = [version.origin.prefix + name for name in only]
         reverted = _part_of(folder, commit, paths) if is_part else commit
-        revert = *_NO_HOOKS, "revert", "--no-edit", reverted
+        revert = *checkout.NO_HOOKS, "revert", "--no-edit", reverted
         status, _, errors = checkout.try_git(folder, *revert, env=checkout.TOOL_IDENTITY)
         if status:
             raise InputError(
@@ -74,7 +72,7 @@ def revert_branch(version: Version, only: Sequence[str] = ()) -> str:
             )
         if is_part:  # The commit that git's own message names is in no branch.
             message = f"Roll back {', '.join(paths)}\n\nThis reverts part of commit {commit}."
-            amend = *_NO_HOOKS, "commit", "-q", "--amend", "-m", message
+            amend = *checkout.NO_HOOKS, "commit", "-q", "--amend", "-m", message
             checkout.git(folder, *amend, env=checkout.TOOL_IDENTITY)
         wanted = f"HEAD:refs/heads/{branch}"
         checkout.git(head.root, "fetch", "-q", "--no-write-fetch-head", str(folder), wanted)

@@ -43,7 +43,7 @@ def read_objective(path: Path) -> Objective:
         table = tomllib.loads(data.decode("utf-16" if is_wide else "utf-8-sig"))
     except OSError as error:
         raise InputError(f"--steps {path} cannot be read: {error.strerror}.") from None
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"--steps {path} is not TOML in UTF-8: {error}. Mend it.") from None
     kinds = {"format": int, "goal": str, "worst": int | float, "best": int | float, "step": list}
     _require(table, kinds, str(path))

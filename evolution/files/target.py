@@ -1,6 +1,7 @@
 """Files and folders as a target. A folder may gain and lose files; nothing outside may change."""
 
 import re
+import sys
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
@@ -17,6 +18,8 @@ from evolution.text.frontmatter import BOM, Document
 
 MAX_GROWTH_BYTES = 100_000
 _TESTS = re.compile(r"(?:^|/)(?:tests?/|conftest\.py$|test_[^/]*\.py$)|_test\.\w+$|\.test\.\w+$")
+_ALWAYS_IMPORTABLE = {*sys.stdlib_module_names, "sitecustomize", "usercustomize", "pytest"}
+_IMPORTED = re.compile(r"^\s*(?:import|from) +(\w+)", re.MULTILINE)
 
 
 @dataclass(kw_only=True)
@@ -90,6 +93,9 @@ class FilesTarget(TextFiles):
         if others := [path for path in changed if not is_within(path, self.paths)]:
             allowed = ", ".join(self.paths)
             yield Refusal("boundary", f"only {allowed} may change, not {', '.join(others[:5])}")
+        folders = {str(folder) for path in changed for folder in PurePosixPath(path).parents}
+        if swapped := folders.intersection(changed):
+            yield Refusal("structure", f"{min(swapped)} may not turn from file to folder, or back")
         for path in changed:
             if why := self._why_frozen(path):
                 yield Refusal("frozen", f"{path} may not change: {why}")
@@ -105,7 +111,21 @@ class FilesTarget(TextFiles):
         is_test = _TESTS.search(path) and path not in self.paths
         if is_test or path in self.frozen or is_within(path, self.kept_out):
             return "it is a link, or it scores the files, or a hook runs it"
+        if path not in self.base.files and self._would_replace_a_module(path):
+            return "Python would import it in place of a module that a scorer or a hook may use"
         return None
+
+    def _would_replace_a_module(self, path: str) -> bool:
+        """Python looks beside a script, and on the checkout's path, before it looks elsewhere."""
+        if not path.endswith(".py"):
+            return False
+        module = PurePosixPath(path.removesuffix(".py").removesuffix("/__init__"))
+        scripts = [name for name in self.base.files if name in self.frozen or self.is_masked(name)]
+        scripts = [name for name in scripts if name.endswith(".py")]
+        folders = {".", "src", *(str(PurePosixPath(name).parent) for name in scripts)}
+        sources = "\n".join(text_of(self.base, name) or "" for name in scripts)
+        taken = {*_ALWAYS_IMPORTABLE, *_IMPORTED.findall(sources)}
+        return str(module.parent) in folders and module.name in taken
 
     def _content_refusals(self, path: str, candidate: Candidate) -> Iterator[Refusal]:
         old, new = text_of(self.base, path), text_of(candidate, path)

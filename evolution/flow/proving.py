@@ -1,6 +1,7 @@
 """The end of every run: the proof, the verdict and the record."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from evolution.core import allowance, benchmark_gate, dataset_builder, interval, verdict, versions
@@ -11,7 +12,7 @@ from evolution.core.proof import Pair, Proof, must_pass_check, run_pairs
 from evolution.core.verdict import Verdict
 from evolution.domain.candidate import Candidate, Refusal, label_of, text_bytes
 from evolution.domain.case import Case
-from evolution.domain.check import Check
+from evolution.domain.check import Check, Gate
 from evolution.domain.errors import BudgetSpent
 from evolution.flow import resources
 from evolution.flow.job import Job
@@ -49,7 +50,8 @@ class Run:
         self.plan = self._planned(self.settings.max_rollouts)
         self.review = [] if job.rival else versions.review_gates(job.target)
         # Last, since a baseline can take hours, and any other mistake should show before it.
-        self.gates = [*self.review, *job.gates, *benchmark_gate.gates(session, job.target)]
+        gates = [*self.review, *job.gates, *benchmark_gate.gates(session, job.target)]
+        self.gates = list(map(_scrubbing, gates))
 
     def quote(self) -> dict[str, Any]:
         return quote.quote_of(self.session, self.findings, self.plan, self.alpha)
@@ -126,3 +128,13 @@ class Run:
         failed = [Refusal(c.guardrail, scrub(c.detail)) for c in checks if c.status == "failed"]
         self.findings.rejected += failed
         return next(iter(failed), None)
+
+
+def _scrubbing(gate: Gate) -> Gate:
+    """A check is journalled, and may quote a command that holds a key."""
+
+    def scrubbed(candidate: Candidate) -> Check:
+        check = gate(candidate)
+        return replace(check, detail=scrub(check.detail))
+
+    return scrubbed

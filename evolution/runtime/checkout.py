@@ -1,5 +1,6 @@
 """Read from the user's repository and add objects to it, never touching its files or index."""
 
+import os
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,6 +12,12 @@ from evolution.domain.errors import InputError, RunError
 from evolution.runtime.folders import LITTER, read_candidate, scratch_folder, write_candidate
 from evolution.text.secrets import scrub
 
+NO_HOOKS = "-c", "core.hooksPath=/dev/null"
+TOOL_IDENTITY = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in (("NAME", "evolution"), ("EMAIL", "evolution@localhost"))
+}
 _LINK, _EXECUTABLE, _PLAIN = "120000", "100755", "100644"
 # Variables that would point git at another repository, as inside a hook.
 _UNSET = dict.fromkeys(("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"))
@@ -70,6 +77,8 @@ def read_committed(origin: Origin, paths: Sequence[str] = ()) -> Candidate:
     from git import Git
 
     reader = Git(origin.root)
+    if "GIT_DIR" in os.environ:  # This reader cannot unset it.
+        reader.update_environment(GIT_DIR=git_text(origin.root, "rev-parse", "--absolute-git-dir"))
     for entry in filter(None, listing.decode(errors="surrogateescape").split("\0")):
         facts, path = entry.split("\t", 1)
         mode, kind, blob = facts.split()
@@ -130,15 +139,7 @@ def scratch_checkout(origin: Origin, base: Candidate, candidate: Candidate) -> I
             # A worktree would leave records in the user's .git; a shared clone leaves none.
             git(scratch, "clone", "-q", "--shared", "--no-checkout", str(origin.root), str(folder))
             git(folder, "remote", "remove", "origin")
-            git(
-                folder,
-                "-c",
-                "core.hooksPath=/dev/null",
-                "checkout",
-                "-q",
-                "--detach",
-                origin.commit,
-            )
+            git(folder, *NO_HOOKS, "checkout", "-q", "--detach", origin.commit)
             _lay_over(folder, origin.prefix, base, candidate)
         yield folder
 
@@ -185,10 +186,3 @@ def _identity(root: Path) -> dict[str, str]:
     if all(try_git(root, "var", f"GIT_{who}_IDENT")[0] == 0 for who in ("AUTHOR", "COMMITTER")):
         return {}
     return TOOL_IDENTITY
-
-
-TOOL_IDENTITY = {
-    f"GIT_{who}_{what}": value
-    for who in ("AUTHOR", "COMMITTER")
-    for what, value in (("NAME", "evolution"), ("EMAIL", "evolution@localhost"))
-}

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
-from evolution.options import Command, settings_options, warn
+from evolution.options import Command, json_option, settings_options, warn
 
 
 @click.command(cls=Command)
 @settings_options(only=["repo"])
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 def skills(repo: Path | None, as_json: bool) -> None:
     """List the skills that can be evolved."""
     from evolution.skills.find import all_skills

@@ -80,6 +80,9 @@ class MockGitHub(ThreadingHTTPServer):
                 return self._create(body)
             case "GET", ["pulls", number]:
                 return 200, self.pulls[int(number) - 1]
+            case "GET", ["issues", number]:
+                address = f"{self.url}/repos/shop/skills/issues/{number}"
+                return 200, {"url": address, "title": "A bug", "body": "Two spaces, two dashes."}
             case "GET", ["issues", _, "comments"]:
                 return 200, _page([{"id": n + 1} | c for n, c in enumerate(self.comments)], query)
             case "GET", ["pulls", _, "reviews"]:

@@ -176,7 +176,6 @@ def _without_skill(proof: Proof | None) -> str | None:
 
 def _usage(session: Session, findings: Findings) -> dict[str, Any]:
     budget = session.budget
-    session.journal.add("seconds", findings.seconds)  # A run that has ended can be resumed.
     by_role = {
         role: {"calls": budget.calls[role], **asdict(usage)} for role, usage in budget.usage.items()
     }
@@ -189,7 +188,7 @@ def _usage(session: Session, findings: Findings) -> dict[str, Any]:
         "proposals": findings.proposals,
         "errors": len(session.journal.rows("error")),
         "cost_usd": sum(known) if known and len(known) == len(costs) else None,
-        "seconds": round(sum(session.journal.rows("seconds")), 1),
+        "seconds": round(findings.seconds, 1),
         "by_role": by_role,
     }
 

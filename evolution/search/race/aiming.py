@@ -12,7 +12,7 @@ from evolution.search.brief import Evidence
 from evolution.search.history import Node
 from evolution.search.lab import Lab
 from evolution.search.loop import Turn
-from evolution.search.race.beliefs import Belief, Beliefs, surety
+from evolution.search.race.beliefs import PAGE, Belief, Beliefs, surety
 from evolution.text.lines import shorten
 from evolution.text.markdown import fenced
 from evolution.text.secrets import scrub
@@ -26,7 +26,6 @@ _FRESH = 0.55
 _MOST_TRIES = 6
 _MOST_LOOKS = 4
 _FEWEST_SHOWN, _CONTRASTS = 2, 2
-_MOST_KIN = 4
 _ROOM_TO_RACE = 4
 
 
@@ -36,40 +35,55 @@ def sample(turn: Turn, parent: Candidate) -> Sequence[Evidence] | None:
     if lab.settings.objective == "shorter":
         return seams.round_robin(turn, parent)
     _keep_back_the_finish(lab)
+    pages = lab.fold(_pages)
+    for number in range(turn.number, turn.number + len(pages)):
+        cases = pages[number % len(pages)]
+        if held := _sure_failures(turn, parent, cases):
+            return _evidence(turn, parent, held, cases)
+    return None
+
+
+def _sure_failures(turn: Turn, parent: Candidate, cases: Sequence[Case]) -> list[Case]:
+    """Roll out and claim cases until those held are failures. None are if nothing is left."""
+    lab = turn.lab
     while True:
-        beliefs = Beliefs.of(lab)
-        known = {c.key: beliefs.about(parent, c) for c in lab.train if _can_run(lab, parent, c)}
-        cases = [case for case in lab.fold(_shuffled) if case.key in known]
-        failing = [c for c in cases if _has_failed(known[c.key]) and not _given_up(beliefs, c)]
-        failing.sort(key=lambda c: (beliefs.tries[c.key], round(known[c.key].seen or 0, 1)))
-        unsure = [case for case in cases if _is_unsure(known[case.key])]
+        beliefs, known = _known(lab, parent, cases)
+        failing = _failing(beliefs, known, cases)
+        unsure = [case for case in cases if case.key in known and _is_unsure(known[case.key])]
         unsure.sort(key=lambda case: (known[case.key].weight, beliefs.was_doubted(case)))
-        wanted = _failures_wanted(turn, known)
-        covered = {key for taken in turn.taken() for key in lab.fold(_kin)[taken]}
+        covered = {case.key for key in turn.taken() for case in beliefs.kin(key)}
         # Another lane's edit is likely to fix the kin of its cases too, so those come last.
-        held = turn.claim(sorted(failing + unsure, key=lambda case: case.key in covered), wanted)
-        held.sort(key=lambda case: case not in failing)
+        in_order = sorted(failing + unsure, key=lambda case: case.key in covered)
+        held = turn.claim(in_order, _failures_wanted(turn, known))
         if not held:
-            return None
-        lead, spare = known[held[0].key], lab.session.budget.rollouts_to_spare
-        to_run = [case for case in held if case not in failing]
-        if spare is not None and spare < _ROOM_TO_RACE + len(to_run) and held[0] in failing:
-            to_run = []
-        elif held[0] in failing and not (lead.own and _shortfall(lead) >= _FAILING):
-            to_run += held[:1] * (lead.own < _MOST_LOOKS)
+            return []
+        sure, to_run = ([c for c in held if (c in failing) == is_sure] for is_sure in (True, False))
+        spare = lab.session.budget.rollouts_to_spare
+        if sure and spare is not None and spare < _ROOM_TO_RACE + len(to_run):
+            if spare < 2:
+                raise BudgetSpent("the limit leaves too few rollouts to test another edit")
+            return sure
+        if sure and _needs_another_look(known[sure[0].key]):
+            to_run.append(sure[0])
         if not to_run:
-            break
+            return sure
         lab.run(lab.evaluator.another(parent, case) for case in to_run)
-    if spare is not None and spare < 2:
-        raise BudgetSpent("the limit leaves too few rollouts to test another edit")
-    shown = [case for case in held if case in failing]
-    kin = lab.fold(_kin)[held[0].key]
-    shown += [c for c in failing if c not in shown and (c.key in kin or turn.lanes == 1)]
-    shown = turn.claim(shown, lab.proposer.batch_size)
-    passing = [case for case in cases if (r := known[case.key].latest) and r.passed]
-    contrasts = beliefs.relevance.nearest([held[0].task_input], passing)[:_CONTRASTS]
+
+
+def _evidence(
+    turn: Turn, parent: Candidate, held: Sequence[Case], cases: Sequence[Case]
+) -> list[Evidence]:
+    lab, lead = turn.lab, held[0]
+    kin = lab.fold(Beliefs).kin(lead.key)
+    cases = list({case.key: case for case in (*cases, *kin)}.values())
+    beliefs, known = _known(lab, parent, cases)
+    more = _failing(beliefs, known, cases if turn.lanes == 1 else kin)
+    shown = turn.claim([*held, *(c for c in more if c not in held)], lab.proposer.batch_size)
+    latest = {key: belief.latest for key, belief in known.items() if belief.latest}
+    passing = [case for case in cases if case.key in latest and latest[case.key].passed]
+    contrasts = beliefs.relevance.nearest([lead.task_input], passing)[:_CONTRASTS]
     shown = (shown + contrasts)[: lab.proposer.batch_size]
-    return [Evidence(case, latest) for case in shown if (latest := known[case.key].latest)]
+    return [Evidence(case, latest[case.key]) for case in shown if case.key in latest]
 
 
 def propose(turn: Turn, parents: Sequence[Candidate], evidence: Sequence[Evidence]) -> Node:
@@ -87,23 +101,31 @@ def _keep_back_the_finish(lab: Lab) -> None:
     lab.session.budget.keep_back(len(lab.val) + pruning)
 
 
-def _shuffled(lab: Lab) -> list[Case]:
-    return sorted(lab.train, key=lambda case: fingerprint(lab.settings.seed, case.key))
+def _pages(lab: Lab) -> list[list[Case]]:
+    """A turn starts on one page, so that its work does not grow with the number of cases."""
+    cases = sorted(lab.train, key=lambda case: fingerprint(lab.settings.seed, case.key))
+    pages = math.ceil(len(cases) / PAGE)
+    return [cases[number::pages] for number in range(pages)]
 
 
-def _kin(lab: Lab) -> dict[str, list[str]]:
-    """For each case, those that are most like it."""
-    relevance, kin = lab.fold(Beliefs).relevance, {}
-    for case in lab.train:
-        weights = relevance.of(f"{case.task_input} {case.expected or ''}")
-        weights.pop(case.key, None)
-        top = sorted(weights, key=lambda key: -weights[key])[:_MOST_KIN]
-        kin[case.key] = [key for key in top if weights[key] >= 0.7 * weights[top[0]]]
-    return kin
+def _known(
+    lab: Lab, parent: Candidate, cases: Sequence[Case]
+) -> tuple[Beliefs, dict[str, Belief]]:
+    """Less the cases on which the parent gives no score."""
+    beliefs, errors = Beliefs.of(lab), lab.evaluator.failures
+    working = (case for case in cases if (parent.id, case.key) not in errors)
+    return beliefs, {case.key: beliefs.about(parent, case) for case in working}
 
 
-def _can_run(lab: Lab, parent: Candidate, case: Case) -> bool:
-    return (parent.id, case.key) not in lab.evaluator.failures
+def _failing(beliefs: Beliefs, known: dict[str, Belief], cases: Sequence[Case]) -> list[Case]:
+    """The least tried first, and of those the worst."""
+    failing = [c for c in cases if c.key in known and _has_failed(known[c.key])]
+    failing.sort(key=lambda c: (beliefs.tries[c.key], round(known[c.key].seen or 0, 1)))
+    return [case for case in failing if beliefs.tries[case.key] < _MOST_TRIES]
+
+
+def _needs_another_look(lead: Belief) -> bool:
+    return lead.own < _MOST_LOOKS and not (lead.own and _shortfall(lead) >= _FAILING)
 
 
 def _shortfall(belief: Belief) -> float:
@@ -124,14 +146,11 @@ def _is_unsure(belief: Belief) -> bool:
     return is_patchy and bool(belief.variance) and not _has_failed(belief)
 
 
-def _given_up(beliefs: Beliefs, case: Case) -> bool:
-    return beliefs.tries[case.key] >= _MOST_TRIES
-
-
 def _failures_wanted(turn: Turn, known: dict[str, Belief]) -> int:
     """Enough for the proposals that are left to see every failure, and to keep all lanes fed."""
     lab = turn.lab
     failures = sum(1 - b.seen if b.seen is not None else 0.75 for b in known.values())
+    failures *= len(lab.fold(_pages))
     to_cover = math.ceil(failures / max(1, lab.proposals_left))
     fair_share = max(1, math.ceil(failures / turn.lanes)) if turn.lanes > 1 else math.inf
     return int(min(lab.proposer.batch_size, max(_FEWEST_SHOWN, to_cover), fair_share))

@@ -8,6 +8,7 @@ import math
 import threading
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
+from heapq import nlargest
 from statistics import fmean
 
 from evolution.domain.candidate import Candidate
@@ -23,6 +24,9 @@ _BETWEEN_CASES = 0.1
 _STEADY_AFTER = 24
 """This many repeats that all agree show that the agent is deterministic."""
 _REMEMBERED = 12
+_MOST_KIN = 4
+PAGE = 64
+"""The most cases that one step looks at, to choose among them or to estimate a share."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +46,7 @@ class Beliefs:
     def __init__(self, lab: Lab) -> None:
         self._lab, self._lock = lab, threading.RLock()
         self.relevance = Relevance(lab.train)
+        self.cases = {case.key: case for case in lab.train}
         self.heads = [lab.base]
         self.tries: Counter[str] = Counter()
         """How often each case has led a turn since it was last fixed."""
@@ -59,6 +64,7 @@ class Beliefs:
         self._sums: dict[tuple[str, str], tuple[int, float]] = {}
         self._squares, self._repeats, self._level = 0.0, 0, 0.5
         self._read = self._folded = 0
+        self._kin: dict[str, list[Case]] = {}
 
     @staticmethod
     def of(lab: Lab) -> "Beliefs":
@@ -95,6 +101,16 @@ class Beliefs:
 
     def was_doubted(self, case: Case) -> bool:
         return len(self._since[case.key]) > 1
+
+    def kin(self, key: str) -> list[Case]:
+        """The cases that are most like this one."""
+        if key not in self._kin:
+            case = self.cases[key]
+            weights = self.relevance.of(f"{case.task_input} {case.expected or ''}")
+            weights.pop(key, None)
+            top = nlargest(_MOST_KIN, weights, key=weights.__getitem__)
+            self._kin[key] = [self.cases[k] for k in top if weights[k] >= 0.7 * weights[top[0]]]
+        return self._kin[key]
 
     def about(self, candidate: Candidate, case: Case) -> Belief:
         """For a candidate that never was the head, or a validation case, its own rollouts alone."""

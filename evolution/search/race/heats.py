@@ -13,7 +13,7 @@ from evolution.search import edits
 from evolution.search.history import Node, Outcome
 from evolution.search.lab import Lab
 from evolution.search.race.aiming import FUSION
-from evolution.search.race.beliefs import Beliefs
+from evolution.search.race.beliefs import PAGE, Beliefs
 from evolution.search.race.compare import Bar, compare
 from evolution.text.lines import count
 
@@ -67,7 +67,7 @@ def screen(lab: Lab, node: Node) -> Outcome:
         return _judge_cut(heat)
     beliefs = Beliefs.of(lab)
     near = beliefs.relevance.nearest(heat.lines, lab.train)
-    by_key = lab.fold(cases_by_key)
+    by_key = beliefs.cases
     shown = [by_key[key] for key in node.evidence if not _passes(heat, by_key[key])]
     is_fusion = node.author == FUSION
     heat.tally["fusions"] += is_fusion
@@ -86,7 +86,7 @@ def accept(lab: Lab, node: Node) -> Outcome:
         return screening
     edit = history.node(node.notes["edit"])
     screening, heat = history.screenings[edit.number], _heat_of(lab, node)
-    fixed = [lab.fold(cases_by_key)[key] for key in screening.notes["fixed"]]
+    fixed = [lab.fold(Beliefs).cases[key] for key in screening.notes["fixed"]]
     since = _settled_since(lab, edit.parents[0])
     if node.notes["clashed"]:
         rivals = {key for outcome in since for key in outcome.notes["fixed"]}
@@ -112,10 +112,6 @@ def fewest_checks(lab: Lab) -> int:
     if (spare := lab.session.budget.rollouts_to_spare) is not None:
         wanted = min(wanted, max(1, spare / _SHARE_OF_WHAT_IS_LEFT))
     return round(wanted)
-
-
-def cases_by_key(lab: Lab) -> dict[str, Case]:
-    return {case.key: case for case in lab.train}
 
 
 def _heat_of(lab: Lab, node: Node) -> _Heat:
@@ -161,17 +157,16 @@ def _judge_side_effects(heat: _Heat, near: Sequence[Case]) -> Outcome:
     chosen = list({c.key: c for c in at_risk[: checks // 2] + marked}.values())
     passing, failing, unknown = _others(heat, chosen)
     share = (len(passing) + 1) / (len(passing) + len(failing) + 2)
-    elsewhere = 0.0
+    elsewhere, pages = 0.0, max(1, len(lab.train) / PAGE)
     with contextlib.suppress(BudgetSpent):  # It is then judged on what has been run.
         # An unknown case takes a rollout of each side, and may be failing already.
         pool = passing + unknown[: max(2, len(passing))]
         moves = _draw(heat, pool, checks, along_with=chosen)
         heat.tally.update(checked=len(moves), moved=sum(move < 0 for move in moves))
-        elsewhere = _extended(moves, max(len(pool), len(passing) + share * len(unknown)))
+        elsewhere = _extended(moves, pages * max(len(pool), len(passing) + share * len(unknown)))
         if elsewhere < 0:
-            elsewhere += _extended(
-                _draw(heat, failing, checks), len(failing) + (1 - share) * len(unknown)
-            )
+            could_gain = pages * (len(failing) + (1 - share) * len(unknown))
+            elsewhere += _extended(_draw(heat, failing, checks), could_gain)
     if broken := [case for case in marked if heat.gaps.get(case.key, 0) < 0]:
         names = ", ".join(case.id or case.where for case in broken[:5])
         return heat.outcome(False, f"it broke a must-pass case: {names}", guardrail="must_pass")
@@ -181,11 +176,11 @@ def _judge_side_effects(heat: _Heat, near: Sequence[Case]) -> Outcome:
 
 
 def _others(heat: _Heat, chosen: Sequence[Case]) -> tuple[list[Case], list[Case], list[Case]]:
-    """In random order: the untried cases that the parent passes, fails, and has never met."""
+    """Of a random page: the untried cases that the parent passes, fails, and has never met."""
     lab, beliefs = heat.lab, Beliefs.of(heat.lab)
     taken = {*heat.gaps, *(case.key for case in chosen)}
-    cases = list(lab.train)
-    random.Random(f"{lab.settings.seed}-{heat.child.id}").shuffle(cases)
+    rng = random.Random(f"{lab.settings.seed}-{heat.child.id}")
+    cases = rng.sample(lab.train, min(PAGE, len(lab.train)))
     seen = {c.key: beliefs.about(heat.parent, c).seen for c in cases if c.key not in taken}
     passing = [case for case in cases if (seen.get(case.key) or 0) >= 0.5]
     unknown = [case for case in cases if seen.get(case.key, 0) is None]

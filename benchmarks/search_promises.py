@@ -53,10 +53,10 @@ def report_shorter(seeds: int, risky_runs: int) -> None:
         )
 
 
-def report_quotes(seeds: int) -> None:
+def report_quotes(seeds: int, optimizers: list[str]) -> None:
     print("\n| Optimizer | Iterations | Runs that qualify | Quote / spent | Within 25% |")
     print("|---|--:|--:|--:|--:|")
-    for optimizer in ("race", "gepa"):
+    for optimizer in optimizers:
         for iterations in (10, 20):
             ratios = []
             for seed in range(seeds):
@@ -76,6 +76,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--risky-runs", type=int, default=60)
+    parser.add_argument("--optimizers", nargs="+", default=["race", "gepa"])
     parser.add_argument("--only", choices=["shorter", "quote"])
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -83,7 +84,7 @@ def main() -> None:
         if given.only != "quote":
             report_shorter(given.seeds, given.risky_runs)
         if given.only != "shorter":
-            report_quotes(given.seeds)
+            report_quotes(given.seeds, given.optimizers)
 
 
 if __name__ == "__main__":

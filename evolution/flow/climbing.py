@@ -18,7 +18,6 @@ from evolution.flow.proving import Run
 from evolution.flow.scratch_refs import keep_lineage
 from evolution.flow.searching import Search
 from evolution.runtime.session import Session
-from evolution.search.brief import Brief, Proposal, Proposer
 from evolution.search.code_methods import REPAIRS
 from evolution.search.history import NO_CANDIDATE
 from evolution.search.lab import Lab
@@ -35,12 +34,12 @@ class Climb(Search):
         """The search sees only `fitness`. `dataset` is what the report shows."""
         settings = session.settings
         self.method = method_for(settings)
-        proposer = _WithGoal(job.proposer or chosen_proposer(session, job.target), goal)
+        proposer = job.proposer or chosen_proposer(session, job.target)
         Run.__init__(self, session, job, dataset)
         self.fitness = fitness
         repairs = REPAIRS if settings.repairs is None else settings.repairs
         cases = [fitness]
-        self.lab = Lab(session, job.target, self.evaluator, proposer, cases, cases, repairs)
+        self.lab = Lab(session, job.target, self.evaluator, proposer, cases, cases, repairs, goal)
         self.findings.optimizer, self.findings.proposer = self.method.name, proposer.name
         self.is_out_of_budget = False
 
@@ -114,15 +113,3 @@ def reply_with(score: float, feedback: str) -> Reply:
 def grade(case: Case, reply: Reply, folder: Path) -> Grade:
     score, _, feedback = reply.text.removeprefix("fitness ").partition("\n")
     return Grade(float(score), feedback)
-
-
-class _WithGoal:
-    """The usual goal speaks of an agent's replies to requests."""
-
-    def __init__(self, proposer: Proposer, goal: str) -> None:
-        self._proposer, self._goal = proposer, goal
-        self.name, self.batch_size = proposer.name, proposer.batch_size
-
-    def __call__(self, brief: Brief) -> Proposal:
-        _, limits, rest = brief.context.partition("\n# Limits\n")
-        return self._proposer(replace(brief, context=f"# Goal\n\n{self._goal}\n{limits}{rest}"))

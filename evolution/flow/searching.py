@@ -168,7 +168,8 @@ class Search(Run):
 
         if self.settings.max_rollouts is None and self.settings.max_cost is None:
             # With no limit to share out, the search can start at the first failure.
-            under_way = [self.evaluator.submit(self.base, case) for case in self.lab.val]
+            first = self.lab.val[: self.settings.workers if self.method.validates_last else None]
+            under_way = [self.evaluator.submit(self.base, case) for case in first]
             rollouts = (future.result() for future in under_way)
             if any(rollout.score is not None and not rollout.passed for rollout in rollouts):
                 return False
@@ -218,6 +219,8 @@ class Search(Run):
             if findings.proof:
                 arms = self.base, findings.best
                 self.evaluator.run((arm, case, 0) for arm in arms for case in self.dataset.train)
+            else:
+                self.evaluator.measure(self.base, self.lab.val)
             if (absent := self.job.absent) and cases:
                 pairs = run_pairs(self.evaluator, absent, self.base, cases, 1)
                 findings.over_none = Proof.of(pairs)

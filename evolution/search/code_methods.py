@@ -24,6 +24,7 @@ CODE_METHODS = (
         name="eve",
         summary="EvE: agents race from the same references, and their guidance evolves by Elo.",
         search=eve.search,
+        thoughts=1,
         rollouts=population.rollouts,
         repairs=REPAIRS,
         engine_schedules=eve.EVE.schedules,

@@ -14,7 +14,8 @@ from typing import Any, TypeVar
 from evolution.core.constraints import Guardrails
 from evolution.core.evaluator import Evaluator, Trial
 from evolution.core.fitness import length_penalty
-from evolution.domain.candidate import Candidate, Refusal, Target, text_bytes
+from evolution.core.versions import review_comments
+from evolution.domain.candidate import Candidate, Refusal, Target, label_of, text_bytes
 from evolution.domain.case import Case, fingerprint
 from evolution.domain.errors import BudgetSpent, CallError, RunError
 from evolution.domain.rollout import Rollout, mean_score
@@ -52,7 +53,10 @@ class Lab:
         train: Sequence[Case],
         val: Sequence[Case],
         repairs: int = 0,
+        goal: str | None = None,
     ) -> None:
+        """`goal` takes the place of the usual one, which speaks of an agent's replies."""
+        self._goal, self._comments = goal, review_comments(label_of(target))
         self.repairs, self.is_out_of_ideas = repairs, False
         self.session, self.settings = session, session.settings
         self.target, self.base = target, target.base
@@ -277,6 +281,8 @@ class Lab:
         refusals = [node.refusal for node in recent if node.refusal and node.request]
         return render(
             "context.md",
+            goal=self._goal,
+            comments=self._comments,
             objective=self.settings.objective,
             limits=self.target.brief,
             guidance=guidance,

@@ -28,6 +28,10 @@ class Method:
     """Best first. It may measure: the next is asked for only if a guardrail refuses the last."""
     rollouts: Callable[[Lab], int] = _reflective_rollouts
     """About how many the search spends if it uses all its iterations."""
+    validates_last: bool = False
+    """The search needs no validation score, and `finalists` measures the baseline's."""
+    thoughts: float = 0
+    """Calls to the proposer's model for each proposal, besides the one that writes the edit."""
     takes_proposer_cmd: bool = True
     needs_guidance: bool = False
     """What sets it apart is in the words that it adds to the brief, so they must be read."""

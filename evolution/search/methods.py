@@ -44,6 +44,7 @@ METHODS = {
             search=race.RACE,
             finalists=finish.finalists,
             rollouts=race.rollouts,
+            validates_last=True,
         ),
         Method(
             name="gepa",

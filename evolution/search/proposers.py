@@ -3,21 +3,19 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
 from evolution.agents.command import UserCommand
 from evolution.core.constraints import is_quotable
-from evolution.core.versions import review_comments
-from evolution.domain.candidate import Target, label_of
+from evolution.domain.candidate import Target
 from evolution.domain.errors import CutOffError, TooLongError
 from evolution.runtime.folders import case_files, read_candidate, scratch_folder, write_candidate
 from evolution.runtime.session import Session
 from evolution.search.brief import MAX_FIELD_CHARS, Brief, NoCandidate, Proposal, Proposer
 from evolution.search.templating import render
 from evolution.text.lines import shorten, split_lines
-from evolution.text.markdown import EXAMPLES_HEADING, fenced, split_examples
+from evolution.text.markdown import EXAMPLES_HEADING, split_examples
 from evolution.text.replies import Unreadable, read_revision
 from evolution.text.secrets import find_secrets, scrub
 
@@ -25,28 +23,11 @@ PROPOSAL_TIMEOUT_SECONDS = 1800
 
 
 def chosen_proposer(session: Session, target: Target) -> Proposer:
-    proposer, comments = _named_proposer(session, target), review_comments(label_of(target))
-    return _Advised(proposer, comments) if comments else proposer
-
-
-def _named_proposer(session: Session, target: Target) -> Proposer:
     if command := session.settings.proposer_cmd:
         return CommandProposer(command, session, target)
     if session.settings.proposer == "examples":
         return ExamplesProposer(target)
     return ModelProposer(session, target)
-
-
-class _Advised:
-    """Passes on what reviewers said of the target's earlier pull requests."""
-
-    def __init__(self, proposer: Proposer, comments: Sequence[str]) -> None:
-        self.name, self.batch_size, self._proposer = proposer.name, proposer.batch_size, proposer
-        quoted = "\n\n".join(map(fenced, comments))
-        self._advice = f"\n# What reviewers said of earlier changes\n\n{quoted}\n"
-
-    def __call__(self, brief: Brief) -> Proposal:
-        return self._proposer(replace(brief, context=brief.context + self._advice))
 
 
 class ModelProposer:

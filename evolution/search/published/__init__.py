@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from evolution.search import population
 from evolution.search.lab import Lab
+from evolution.search.loop import Seams
 from evolution.search.method import Method
 from evolution.search.published import agentdescent, archive, darwinx, gates, recipes, sampling
 from evolution.search.published.agentdescent import AGENTDESCENT, Merger
+from evolution.search.published.recipe import Recipe
 from evolution.search.published.shaping import (
     additions,
     first_edits,
@@ -40,7 +43,12 @@ def _rollouts(own: int, validations: float) -> Callable[[Lab], int]:
     return estimate
 
 
-_method = partial(Method, objectives=("score",), rollouts=_rollouts(6, 1))
+def _record(*, search: Seams, **fields: Any) -> Method:
+    steps = search.propose.steps if isinstance(search.propose, Recipe) else ()
+    return Method(search=search, **{"thoughts": len(steps)} | fields)
+
+
+_method = partial(_record, objectives=("score",), rollouts=_rollouts(6, 1))
 _autogenesis = partial(_method, rollouts=_rollouts(6, 0.5), needs_guidance=True)
 _ungated = partial(_method, rollouts=_rollouts(6, 0), finalists=gates.validated_heads)
 
@@ -68,6 +76,7 @@ PUBLISHED = (
         summary="A child must extend what its parent solves. Complementary lineages are merged.",
         search=darwinx.DARWINX,
         rollouts=_rollouts(18, 3),
+        thoughts=1,  # The teacher is asked once for a case, and not about every one.
         finalists=darwinx.confirmed_versions,
     ),
     _autogenesis(

@@ -12,7 +12,7 @@ from evolution.search.brief import Evidence
 from evolution.search.history import Node
 from evolution.search.lab import Lab
 from evolution.search.loop import Turn
-from evolution.search.race.beliefs import PAGE, Belief, Beliefs, surety
+from evolution.search.race.beliefs import MOST_TRIES, PAGE, Belief, Beliefs, surety
 from evolution.text.lines import shorten
 from evolution.text.markdown import fenced
 from evolution.text.secrets import scrub
@@ -23,7 +23,6 @@ _FAILING = 2.9
 _SUSPECT = 1.8
 _FRESH = 0.55
 """A pass with less weight than this is checked again, in case a later edit broke the case."""
-_MOST_TRIES = 6
 _MOST_LOOKS = 4
 _FEWEST_SHOWN, _CONTRASTS = 2, 2
 _ROOM_TO_RACE = 4
@@ -108,9 +107,7 @@ def _pages(lab: Lab) -> list[list[Case]]:
     return [cases[number::pages] for number in range(pages)]
 
 
-def _known(
-    lab: Lab, parent: Candidate, cases: Sequence[Case]
-) -> tuple[Beliefs, dict[str, Belief]]:
+def _known(lab: Lab, parent: Candidate, cases: Sequence[Case]) -> tuple[Beliefs, dict[str, Belief]]:
     """Less the cases on which the parent gives no score."""
     beliefs, errors = Beliefs.of(lab), lab.evaluator.failures
     working = (case for case in cases if (parent.id, case.key) not in errors)
@@ -121,7 +118,7 @@ def _failing(beliefs: Beliefs, known: dict[str, Belief], cases: Sequence[Case]) 
     """The least tried first, and of those the worst."""
     failing = [c for c in cases if c.key in known and _has_failed(known[c.key])]
     failing.sort(key=lambda c: (beliefs.tries[c.key], round(known[c.key].seen or 0, 1)))
-    return [case for case in failing if beliefs.tries[case.key] < _MOST_TRIES]
+    return [case for case in failing if beliefs.tries[case.key] < MOST_TRIES]
 
 
 def _needs_another_look(lead: Belief) -> bool:

@@ -25,6 +25,7 @@ _STEADY_AFTER = 24
 """This many repeats that all agree show that the agent is deterministic."""
 _REMEMBERED = 12
 _MOST_KIN = 4
+MOST_TRIES = 6
 PAGE = 64
 """The most cases that one step looks at, to choose among them or to estimate a share."""
 
@@ -187,6 +188,7 @@ class Beliefs:
         if not outcome.accepted or not node.candidate:
             for key in notes.get("aims", ()):
                 self.lost[key].append(node)
+            self.tries.update(dict.fromkeys(notes.get("exhausted", ()), MOST_TRIES))
             return
         version, changed = len(self.heads), {*notes["fixed"], *notes["broken"]}
         self.heads.append(node.candidate)

@@ -1,9 +1,12 @@
 """From the race's heads to finalists. Only they are scored on validation."""
 
 import contextlib
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from evolution.domain.candidate import Candidate
+from evolution.domain.case import Case
 from evolution.domain.errors import BudgetSpent
 from evolution.search.finalists import LEAST_VALIDATED, MOST_FINALISTS, Finalist
 from evolution.search.lab import Lab
@@ -25,7 +28,8 @@ def finalists(lab: Lab) -> Iterator[Finalist]:
         pruning = Pruning(lab, whole)
         budget.keep_back(len(lab.val))
         try:
-            smallest = pruning.smallest()
+            with _measuring_the_baseline(lab):
+                smallest = pruning.smallest()
         finally:
             budget.keep_back(0)
         with contextlib.suppress(BudgetSpent):
@@ -36,6 +40,28 @@ def finalists(lab: Lab) -> Iterator[Finalist]:
         if best := max(versions, key=lambda version: _gain(lab, version), default=None):
             lab.show_best(best)
             yield Finalist(best, (pruning.evidence(best),), whole)
+
+
+@contextlib.contextmanager
+def _measuring_the_baseline(lab: Lab) -> Iterator[None]:
+    """Pruning goes step by step, and leaves most workers free. Half of them validate meanwhile."""
+    spare = lab.settings.workers // 2
+    stop = threading.Event()
+
+    def measure(cases: Sequence[Case]) -> None:
+        for case in cases:
+            if not stop.is_set():
+                lab.measure(lab.base, [case])
+
+    with ThreadPoolExecutor(max(1, spare), "lane") as lanes:
+        shares = [lanes.submit(measure, lab.val[n::spare]) for n in range(spare)]
+        try:
+            yield
+        finally:
+            stop.set()
+    with contextlib.suppress(BudgetSpent):
+        for share in shares:
+            share.result()
 
 
 def _lost_something(lab: Lab, smallest: Candidate, whole: Candidate, pruning: Pruning) -> bool:

@@ -41,6 +41,8 @@ class _Heat:
     near: Sequence[Case] = ()
     doubted: Sequence[Case] = ()
     """Failing cases that it may well have fixed. What was known of them no longer counts."""
+    exhausted: Sequence[Case] = ()
+    """Cases for which the proposer only repeats an edit that has lost."""
 
     def run(self, cases: Sequence[Case], bar: Bar) -> list[float]:
         gaps = compare(self.lab, self.parent, self.child, cases, bar)
@@ -54,6 +56,7 @@ class _Heat:
             "aims": [case.key for case in self.aims],
             "near": [case.key for case in self.near],
             "doubted": [case.key for case in self.doubted if case.key not in self.gaps],
+            "exhausted": [case.key for case in self.exhausted],
             "lines": self.lines[:_KEPT_LINES],
             "tally": self.tally,
         }
@@ -136,6 +139,7 @@ def _fixes_any(heat: _Heat, shown: Sequence[Case], near: Sequence[Case]) -> bool
         for c in likely
     )
     if losses >= (1 if beliefs.is_steady else 2):
+        heat.exhausted = likely
         return False
     bar = replace(_AIMED, least=1 + 2 * losses)
     others = [case for case in shown if case not in likely]

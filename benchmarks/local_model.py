@@ -25,6 +25,7 @@ from evolution.core.evaluator import Evaluator
 from evolution.core.fitness import Grader
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.case import SPLITS, Case, Task, fingerprint
+from evolution.domain.errors import CallError
 from evolution.domain.progress import Progress
 from evolution.domain.rollout import Agent, Reply
 from evolution.domain.settings import Settings
@@ -43,10 +44,17 @@ class Remembering:
         self.name, self._agent, self._kept = agent.name, agent, kept
 
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:
-        key = fingerprint(candidate.id, task.text)
-        return Reply(
-            self._kept.once("reply", key, lambda: self._agent(task, candidate, folder).text)
-        )
+        def attempt() -> str:
+            try:
+                return self._agent(task, candidate, folder).text
+            except CallError as error:
+                if "empty reply" not in str(error):
+                    raise
+                return ""
+
+        if text := self._kept.once("reply", fingerprint(candidate.id, task.text), attempt):
+            return Reply(text)
+        raise CallError("the model gave an empty reply")
 
 
 class Trial:
@@ -64,10 +72,11 @@ class Trial:
         self._cleanup = session.cleanup
         self._evaluator = Evaluator(session, self._agent, Grader(session, cases))
 
-    def on_holdout(self, text: Candidate) -> float:
-        """Less the cases on which the model gave no reply."""
+    def on_holdout(self, text: Candidate) -> dict[str, float]:
+        """The share of all the cases that it got right, and how many it gave no reply to."""
         rollouts = self._evaluator.measure(text, self._held)
-        return fmean(rollout.score for rollout in rollouts if rollout.score is not None)
+        silent = sum(rollout.score is None for rollout in rollouts)
+        return {"score": fmean(rollout.passed for rollout in rollouts), "silent": silent}
 
     def run(self, method: str, cost: int, seed: int) -> dict[str, Any]:
         limits = {"max_rollouts": cost, "iterations": cost // 10, "seed": seed}
@@ -79,13 +88,14 @@ class Trial:
             "cost": own.budget.rollouts,
             "proposals": search.lab.history.proposals,
             "bytes": search.lab.growth_bytes(search.findings.best),
-            "score": self.on_holdout(search.findings.best),
+            **self.on_holdout(search.findings.best),
         }
 
 
 def report(trial: Trial, method: str, cost: int, seeds: range) -> None:
     runs = [trial.run(method, cost, seed) for seed in seeds]
-    means = (f"{fmean(run[key] for run in runs):.0f}" for key in ("cost", "proposals", "bytes"))
+    counts = "cost", "proposals", "bytes", "silent"
+    means = (f"{fmean(run[key] for run in runs):.0f}" for key in counts)
     scores = [run["score"] for run in runs]
     each = ", ".join(f"{score:.2f}" for score in scores)
     print(f"| `{method}` | {' | '.join(means)} | {fmean(scores):.2f} | {each} |", flush=True)
@@ -109,9 +119,10 @@ def main() -> None:
         session = Session(SETTINGS, Progress(), None, cleanup)
         for folder in given.folders:
             trial = Trial(folder, given, session, kept)
-            print(f"\n{folder.name}, which starts at {trial.on_holdout(trial.target.base):.2f}\n")
-            print("| Search | Cost | Proposals | Bytes added | Holdout | By seed |")
-            print("|---|--:|--:|--:|--:|---|")
+            start = trial.on_holdout(trial.target.base)["score"]
+            print(f"\n{folder.name}, which starts at {start:.2f}\n")
+            print("| Search | Cost | Proposals | Bytes added | No reply | Holdout | By seed |")
+            print("|---|--:|--:|--:|--:|--:|---|")
             for cost in given.costs:
                 for method in given.methods:
                     report(trial, method, cost, seeds)

@@ -22,7 +22,7 @@ from evolution.text.lines import shorten
 from evolution.text.secrets import scrub
 
 OUTAGE = 8
-"""This many failed rollouts in a row end the run."""
+"""This many failed rollouts in a row end the run, unless a candidate is to blame."""
 _MAX_KEPT_CHARS = 8000
 _MAX_KEPT_CALLS = 50
 
@@ -47,6 +47,9 @@ class Evaluator:
         self._under_way: dict[tuple[str, str, int], Future[Rollout]] = {}
         self._scored: dict[str, dict[str, dict[int, Rollout]]] = {}
         self._failures_in_a_row = 0
+        self._outage = ""
+        self._probing = threading.Lock()
+        self._first_to_work: tuple[Candidate, Case] | None = None
         self.log: list[Rollout] = []
         """Every scored rollout, in the order in which they ended. It only grows."""
         self.failures: Counter[tuple[str, str]] = Counter()
@@ -60,6 +63,7 @@ class Evaluator:
         key = candidate.id, case.key, repeat
         with self._lock:
             if known := self._scored.get(candidate.id, {}).get(case.key, {}).get(repeat):
+                self._first_to_work = self._first_to_work or (candidate, case)
                 done: Future[Rollout] = Future()
                 done.set_result(known)
                 return done
@@ -119,13 +123,17 @@ class Evaluator:
                 seconds=seconds,
             )
             self._record(rollout)
+            if score is None:
+                self._stop_at_an_outage(candidate, rollout.feedback)
+            else:
+                self._first_to_work = self._first_to_work or (candidate, case)
             return rollout
         finally:
             with self._lock:
                 del self._under_way[key]
 
     def _attempt(self, candidate: Candidate, case: Case) -> tuple[Reply, Grade, float]:
-        if self._failures_in_a_row >= OUTAGE:
+        if self._outage:
             raise RunError(self._outage)
         with self._session.budget.rollout(), scratch_folder() as folder:
             if case.files:
@@ -146,9 +154,6 @@ class Evaluator:
                 self.errors += 1
                 self.failures[rollout.candidate_id, rollout.case_key] += 1
                 self._failures_in_a_row += 1
-                self._outage = (
-                    f"{OUTAGE} rollouts in a row failed. The last error: {rollout.feedback}"
-                )
             else:
                 session.journal.add("rollout", asdict(rollout))
                 self._keep(rollout)
@@ -158,8 +163,26 @@ class Evaluator:
                 errors=self.errors,
                 spent_usd=session.budget.spent_usd,
             )
-            if self._failures_in_a_row >= OUTAGE:
+
+    def _stop_at_an_outage(self, failing: Candidate, error: str) -> None:
+        with self._probing:
+            if self._failures_in_a_row < OUTAGE:
+                return
+            if self._outage or not self._another_still_works(failing):
+                self._outage = f"{OUTAGE} rollouts in a row failed. The last error: {error}"
                 raise RunError(self._outage)
+            self._failures_in_a_row = 0
+
+    def _another_still_works(self, failing: Candidate) -> bool:
+        """An edit can make the agent hang or fall silent. A resumed run would meet it again."""
+        if self._first_to_work is None or self._first_to_work[0].id == failing.id:
+            return False
+        try:
+            with self._session.retry.pace.slot():
+                self._attempt(*self._first_to_work)
+        except (CallError, _NotGraded):
+            return False
+        return True
 
     def _keep(self, rollout: Rollout) -> None:
         by_case = self._scored.setdefault(rollout.candidate_id, {})

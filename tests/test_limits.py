@@ -5,11 +5,14 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 
 import pytest
 from support.project import AGENT, LEARNER, RULES, cases, route
+from support.server import session_for
 
 from evolution.core.interval import lower_bound
+from evolution.runtime import process
 
 
 def counting(project, agent=AGENT):
@@ -146,3 +149,14 @@ def test_a_finished_run_resumes_to_the_same_branch_and_refuses_other_cases(proje
     assert project.branches() == [first["branch"]] == [ran.result["branch"]]
     assert ran.result["proof"]["holdout_uses"] == 1
     assert "other cases" in refused.stderr
+
+
+def test_a_run_that_ends_leaves_the_processes_of_another_alone(server):
+    with ExitStack() as outliving:
+        with session_for(server):
+            theirs = outliving.enter_context(process.started(["sleep", "60"]))
+            with session_for(server):
+                pass
+            with pytest.raises(subprocess.TimeoutExpired):
+                theirs.wait(0.1)
+        assert theirs.wait(30) == -signal.SIGKILL

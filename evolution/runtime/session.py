@@ -23,6 +23,7 @@ from evolution.runtime.retry import Retrier
 from evolution.text import secrets
 
 JOURNAL_NAME = "journal.sqlite"
+_open: set["Session"] = set()
 
 
 class Session:
@@ -39,6 +40,7 @@ class Session:
         self.retry = Retrier(settings.workers)
         self.workers = ThreadPoolExecutor(settings.workers, "worker")
         """Each task is one rollout or one proposal, and never waits for another task."""
+        _open.add(self)
         cleanup.callback(self._stop)
         start = self.journal.once("start", "", lambda: {"id": uuid.uuid4().hex, "at": _now()})
         self.id: str = start["id"]
@@ -69,7 +71,9 @@ class Session:
     def _stop(self) -> None:
         self.retry.stop()
         self.workers.shutdown(wait=False, cancel_futures=True)
-        process.end_all()
+        _open.discard(self)
+        if not _open:  # Another run of this program may be using some of them.
+            process.end_all()
 
 
 @contextmanager

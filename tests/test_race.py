@@ -6,10 +6,12 @@ import threading
 from dataclasses import replace
 
 import pytest
-from support.bench import START, Bench, follow_rules, one_rule, rule
+from support.bench import START, Bench, body, follow_rules, one_rule, rule
 from support.project import DOCKS, RULES, case, cases
 
-from evolution.domain.errors import InputError, RunError
+from evolution.core import evaluator
+from evolution.domain.errors import CallError, InputError, RunError
+from evolution.runtime import retry
 from evolution.search.history import Outcome
 from evolution.search.loop import SCHEDULES
 from evolution.search.methods import METHODS, Method
@@ -249,3 +251,52 @@ def test_with_one_worker_a_resumed_run_takes_the_same_path(tmp_path, stop_at):
 
     assert stopped.run(workers=1).text == unbroken.run(workers=1).text
     assert len(stopped.briefs) == len(unbroken.briefs)
+
+
+@pytest.mark.parametrize("optimizer", ["race", "gepa"])
+def test_an_edit_that_silences_the_agent_is_no_outage(optimizer, monkeypatch):
+    edits = iter(["Say nothing.\n"])
+
+    def agent(text, request):
+        if "Say nothing." in text:
+            raise CallError("it gave an empty reply")
+        return follow_rules(text, request)
+
+    monkeypatch.setattr(evaluator, "OUTAGE", 2)
+    monkeypatch.setattr(retry, "ATTEMPTS", 1)
+    bench = Bench(agent, lambda text, _: text + next(edits, RULES))
+    run = bench.run(optimizer=optimizer, workers=1, iterations=3)
+
+    assert run.evaluator.errors >= 2
+    assert (run.verdict.name, run.text) == ("improved", START + RULES)
+
+
+def test_an_outage_that_starts_at_an_edit_still_stops_the_run(monkeypatch):
+    def agent(text, request):
+        if bench.briefs:
+            raise CallError("the server is down")
+        return follow_rules(text, request)
+
+    monkeypatch.setattr(evaluator, "OUTAGE", 2)
+    monkeypatch.setattr(retry, "ATTEMPTS", 1)
+    bench = Bench(agent, lambda text, _: text + RULES)
+    with pytest.raises(RunError, match=r"in a row failed.*the server is down"):
+        bench.run(workers=1)
+
+
+def test_cases_for_which_the_proposer_repeats_a_lost_edit_are_given_up():
+    run = Bench(edit=lambda text, _: text + "Try harder.\n").run(workers=1, iterations=100)
+    assert run.findings.stopped == "nothing was left to try"
+    assert run.lab.history.proposals <= 2 * len(run.lab.train)
+
+
+def test_failures_are_found_on_every_page_of_a_large_set():
+    rows = [*cases(train=200), case(900, "train", task_input="ice cubes", expected="cold")]
+    bench = Bench(edit=lambda text, _: text + "ice goes to cold\n", text=START + RULES, rows=rows)
+    assert "ice goes to cold" in body(bench.run(workers=1, iterations=1).lab.history.head)
+
+
+def test_gepa_stops_once_a_text_passes_every_practice_case():
+    bench = Bench(edit=lambda text, _: text + RULES)
+    assert bench.run(optimizer="gepa", workers=1, iterations=20).verdict.name == "improved"
+    assert len(bench.briefs) == 1

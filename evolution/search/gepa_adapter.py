@@ -73,9 +73,23 @@ class _Adapter:
         self._idle_batches = 0
         self._patience = 3 * math.ceil(len(lab.train) / lab.proposer.batch_size)
 
-    def is_done(self, state: object) -> bool:
+    def is_done(self, state: Any) -> bool:
         # On batches that all pass GEPA spends nothing, so no budget would ever stop it.
-        return self._lab.proposals_left <= 0 or self._idle_batches >= self._patience
+        if self._lab.proposals_left <= 0 or self._idle_batches >= self._patience:
+            return True
+        with escaping():
+            return self._lab.settings.objective == "score" and any(
+                self._is_perfect(program) for program in state.program_candidates[1:]
+            )
+
+    def _is_perfect(self, program: Program) -> bool:
+        """Shorter texts stay on GEPA's front, and it would go on mending those."""
+        lab, candidate = self._lab, self._candidate(program)
+        if any(lab.score(candidate, case) != 1 for case in lab.val):
+            return False
+        if any(lab.score(candidate, case) not in (None, 1) for case in lab.train):
+            return False
+        return all(rollout.score == 1 for rollout in lab.measure(candidate, lab.train))
 
     def evaluate(self, batch: list[Case], candidate: Program, capture_traces: bool = False) -> Any:
         return self.batch_evaluate([(candidate, batch)])[0]

@@ -2,15 +2,19 @@
 
 import itertools
 import json
+import os
 import random
 import re
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+import support.bench
 from click.testing import CliRunner
-from support.bench import Bench, follow_rules, rule
+from support.bench import follow_rules, rule
 from support.project import RULES, cases
+from support.server import ScriptedServer
 
 from evolution import search
 from evolution.commands.methods import methods
@@ -18,12 +22,48 @@ from evolution.core import evaluator
 from evolution.domain.errors import CallError, InputError, RunError
 from evolution.domain.settings import Settings
 from evolution.runtime.retry import Retrier
+from evolution.search import evolver_adapter
 from evolution.search.loop import SCHEDULES, Seams
 from evolution.search.methods import METHODS, chosen_method
 
-NEED_MORE = {"miprov2": "a model", "darwinian-evolver": "a program that is installed apart"}
-NAMES = [name for name in METHODS if name not in NEED_MORE]
-WAYS = [(name, schedule) for name in NAMES for schedule in METHODS[name].schedules]
+IS_INSTALLED = os.environ.get(evolver_adapter.VARIABLE)
+MARKS = {
+    "miprov2": [pytest.mark.slow],
+    "darwinian-evolver": [
+        pytest.mark.slow,
+        pytest.mark.skipif(not IS_INSTALLED, reason="Darwinian Evolver is not installed"),
+    ],
+}
+NAMES = [pytest.param(name, marks=MARKS.get(name, ())) for name in METHODS]
+WAYS = [
+    pytest.param(name, schedule, marks=MARKS.get(name, ()))
+    for name, method in METHODS.items()
+    for schedule in method.schedules
+]
+
+
+class Bench(support.bench.Bench):
+    """For a method that writes its edits with a model, a scripted one makes the same edits."""
+
+    def run(self, **settings):
+        if (
+            settings["optimizer"] not in METHODS
+            or METHODS[settings["optimizer"]].takes_proposer_cmd
+        ):
+            return super().run(**settings)
+        with ScriptedServer() as server:
+            server.models["writer"] = self._write
+            return super().run(optimizer_model="openai/writer", api_base=server.url, **settings)
+
+    def _write(self, request):
+        if "You grade" in request.system:
+            return '{"feedback": "Same purpose.", "score": 1}'
+        unseen = (row["task_input"] for row in self.rows if row["split"] != "train")
+        assert not any(text in request.everything for text in unseen)
+        if "proposed_instruction" not in request.system:
+            return "<observations>Docks.</observations><summary>Docks.</summary>"
+        self.briefs.append(brief := SimpleNamespace(context=request.everything, evidence=[]))
+        return f"<proposed_instruction>\n{self.edit(self.text, brief)}\n</proposed_instruction>"
 
 
 def fix_everything(text, brief):

@@ -16,7 +16,7 @@ BODY = "# Steps\n\n" + "Answer with the dock's name, and with nothing else at al
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("optimizer", ["race", "gepa", "miprov2"])
+@pytest.mark.parametrize("optimizer", ["race", "gepa", "miprov2", "adas", "textgrad"])
 def test_the_quote_is_within_a_quarter_of_what_is_spent(project, server, optimizer):
     steps = itertools.count()
 
@@ -60,4 +60,6 @@ def test_the_quote_is_within_a_quarter_of_what_is_spent(project, server, optimiz
 
     assert spent["proposals"] == 6
     assert sum(quote["rollouts"].values()) == pytest.approx(spent["rollouts"], rel=0.25)
+    if optimizer != "miprov2":  # It also has the model describe the cases, a few times in all.
+        assert quote["by_role"]["proposer"]["calls"] == spent["by_role"]["proposer"]["calls"]
     assert quote["cost_usd"] == pytest.approx(spent["cost_usd"], rel=0.25)

@@ -14,6 +14,7 @@ from evolution.domain.check import Check
 from evolution.domain.errors import BudgetSpent, InputError, RunError
 from evolution.flow.job import Job
 from evolution.flow.proving import Run
+from evolution.report.quote import quote_of
 from evolution.report.result import Variant
 from evolution.runtime.ledger import Ledger
 from evolution.runtime.session import Session
@@ -50,6 +51,9 @@ class Search(Run):
         sizes = len(dataset.train), len(dataset.val), len(dataset.holdout)
         session.progress.note("Cases: {} train, {} val, {} holdout.".format(*sizes))
         self._announce()
+
+    def quote(self) -> dict[str, Any]:
+        return quote_of(self.session, self.findings, self.plan, self.alpha, self.method.thoughts)
 
     def finish(self, decided: Verdict) -> dict[str, Any]:
         lab, findings = self.lab, self.findings

@@ -15,13 +15,19 @@ _REPLY_TOKENS = 300
 """A guess, for a case that gives no expected reply to measure."""
 _SAMPLED_CASES = 10
 """The proof repeats these, to see whether replies vary."""
+_FRAMING_TOKENS = 10, 2
+"""What a chat template adds to a request, and to a reply."""
 _JUDGE_TOKENS = 120, 60
 _PROPOSER_TOKENS = 300, 500
 
 
-def quote_of(session: Session, findings: Findings, plan: Plan, alpha: float) -> dict[str, Any]:
+def quote_of(
+    session: Session, findings: Findings, plan: Plan, alpha: float, thoughts: float = 0
+) -> dict[str, Any]:
+    """`thoughts` are the further calls that the proposer's model takes for each proposal."""
     roles, rollouts = {}, _rollouts(session, findings, plan)
-    for role, (calls, read, written) in _calls(session, findings, sum(rollouts.values())).items():
+    by_role = _calls(session, findings, sum(rollouts.values()), thoughts)
+    for role, (calls, read, written) in by_role.items():
         model = session.models.in_use.get(role)
         roles[role] = {
             "calls": round(calls),
@@ -45,7 +51,7 @@ def quote_of(session: Session, findings: Findings, plan: Plan, alpha: float) -> 
 def _rollouts(session: Session, findings: Findings, plan: Plan) -> dict[str, int]:
     """The plan sets aside the most that each stage can take. This is what it is likely to take."""
     dataset, proof = findings.dataset, plan.proof
-    is_steady = "agent" in session.models.in_use and session.models.temperature() == 0
+    is_steady = session.models.is_greedy
     if is_steady and not session.settings.repeats and len(dataset.holdout) > _SAMPLED_CASES:
         proof = min(proof, 2 * (len(dataset.holdout) + _SAMPLED_CASES))
     # The search has already run the baseline on many of the training cases.
@@ -54,13 +60,14 @@ def _rollouts(session: Session, findings: Findings, plan: Plan) -> dict[str, int
 
 
 def _calls(
-    session: Session, findings: Findings, rollouts: int
+    session: Session, findings: Findings, rollouts: int, thoughts: float
 ) -> dict[Role, tuple[float, float, float]]:
     """For each role: calls, and the tokens that one call reads and writes."""
     cases, models = findings.dataset.cases, session.models.in_use
     text = text_bytes(findings.target, findings.target.base) / BYTES_PER_TOKEN
     request = fmean(_tokens(case.task_input + "".join(case.files.values())) for case in cases)
     reply = fmean(_tokens(case.expected) if case.expected else _REPLY_TOKENS for case in cases)
+    request, reply = request + _FRAMING_TOKENS[0], reply + _FRAMING_TOKENS[1]
     calls: dict[Role, tuple[float, float, float]] = {"agent": (rollouts, text + request, reply)}
     if size := session.journal.get("agent_size"):
         calls["agent"] = rollouts * size["calls"], size["bytes"] / BYTES_PER_TOKEN + request, reply
@@ -70,7 +77,12 @@ def _calls(
         calls["judge"] = rollouts * len(rubrics) / len(cases), read, _JUDGE_TOKENS[1]
     if "proposer" in models or session.settings.proposer_cmd:
         read = _PROPOSER_TOKENS[0] + text + 6 * (request + 2 * reply + 20)
-        calls["proposer"] = session.settings.iterations, read, min(text + 20, _PROPOSER_TOKENS[1])
+        each = 1 if session.settings.proposer_cmd else 1 + thoughts
+        calls["proposer"] = (
+            each * session.settings.iterations,
+            read,
+            min(text + 20, _PROPOSER_TOKENS[1]),
+        )
     return calls
 
 

@@ -76,6 +76,11 @@ class Models:
             return 0.0
         return self._settings.temperature
 
+    @property
+    def is_greedy(self) -> bool:
+        """The agent's replies are not expected to vary."""
+        return "agent" in self.in_use and self.temperature() == 0
+
     def longest_proposal(self) -> int:
         """In tokens. The local model can ramble for minutes."""
         return 600 if self.name("proposer") == local_model.LOCAL else 8192

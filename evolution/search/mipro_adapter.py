@@ -57,16 +57,15 @@ class _Texts:
         # DSPy has already dedented and trimmed the text, but the baseline is the file's own bytes.
         self._candidates: dict[str, Candidate | None] = {self.signature.instructions: lab.base}
 
-    def admit(self, instructions: str) -> None:
+    def admit(self, instructions: str, request: str) -> None:
         lab = self.lab
         instructions = self.signature.with_instructions(instructions).instructions
-        if instructions not in self._candidates:
-            text = in_margins_of(self._text, instructions)
-            candidate = lab.target.with_parts(lab.base, {self._part: text})
-            node = lab.history.answer_to(candidate.id) or lab.admit(
-                candidate, [lab.base], _AUTHOR, request=candidate.id
-            )
-            self._candidates[instructions] = node.candidate
+        text = in_margins_of(self._text, instructions)
+        candidate = lab.target.with_parts(lab.base, {self._part: text})
+        node = lab.history.answer_to(request) or lab.admit(
+            candidate, [lab.base], _AUTHOR, request=request
+        )
+        self._candidates.setdefault(instructions, node.candidate)
 
     def attempt(self, instructions: str, request: "_Request") -> Any:
         lab, case = self.lab, request.case
@@ -137,12 +136,12 @@ class _Mipro(dspy.MIPROv2):
         def propose_one(proposer: Any, **given: Any) -> str:
             # MIPROv2 pays for a first instruction and then puts the baseline in its place.
             if given["demo_set_i"] > 0:
+                request = f"{_AUTHOR}-{given['demo_set_i']}"
                 try:
                     proposed: str = original(proposer, **given)
-                    texts.admit(proposed)
+                    texts.admit(proposed, request)
                     return proposed
                 except dspy.AdapterParseError:  # Left alone, one such reply ends the whole search.
-                    request = f"{_AUTHOR}-{given['demo_set_i']}"
                     if not lab.history.answer_to(request):
                         refusal = Refusal(
                             NO_CANDIDATE, "the reply was cut off or held no instruction"

@@ -43,39 +43,48 @@ def _rollouts(own: int, validations: float) -> Callable[[Lab], int]:
     return estimate
 
 
+def _fused_rollouts(lab: Lab) -> int:
+    """The cards that wait together share one validation."""
+    lanes = 1 if lab.settings.schedule == "serial" else lab.settings.workers
+    return _rollouts(6, min(0.65, 1.4 / lanes))(lab)
+
+
+def _repeated_rollouts(lab: Lab) -> int:
+    return _rollouts(18, 1 if lab.session.models.is_greedy else 4.5)(lab)
+
+
 def _record(*, search: Seams, **fields: Any) -> Method:
     steps = search.propose.steps if isinstance(search.propose, Recipe) else ()
-    return Method(search=search, **{"thoughts": len(steps)} | fields)
+    fields.setdefault("thoughts", len(steps))
+    return Method(search=search, **fields)
 
 
 _method = partial(_record, objectives=("score",), rollouts=_rollouts(6, 1))
 _autogenesis = partial(_method, rollouts=_rollouts(6, 0.5), needs_guidance=True)
+_agentdescent = partial(_method, rollouts=_fused_rollouts, finalists=agentdescent.stable_versions)
 _ungated = partial(_method, rollouts=_rollouts(6, 0), finalists=gates.validated_heads)
 
 PUBLISHED = (
-    _method(
+    _agentdescent(
         name="agentdescent",
         summary="Parallel edits as evidence cards, fused and put to a Beta test. Drops stale ones.",
         search=AGENTDESCENT,
-        finalists=agentdescent.stable_versions,
     ),
-    _method(
+    _agentdescent(
         name="agentdescent-reflective",
         summary="As agentdescent, but a stale edit is always rebased and checked again.",
         search=replace(AGENTDESCENT, combine=Merger(agentdescent.reflective)),
-        finalists=agentdescent.stable_versions,
     ),
-    _method(
+    _agentdescent(
         name="agentdescent-full",
         summary="As agentdescent, but a stale edit is rebased unchecked.",
         search=replace(AGENTDESCENT, combine=Merger(agentdescent.full)),
-        finalists=agentdescent.stable_versions,
     ),
     _method(
         name="darwinx",
         summary="A child must extend what its parent solves. Complementary lineages are merged.",
         search=darwinx.DARWINX,
-        rollouts=_rollouts(18, 3),
+        rollouts=_repeated_rollouts,
         thoughts=1,  # The teacher is asked once for a case, and not about every one.
         finalists=darwinx.confirmed_versions,
     ),

@@ -49,6 +49,10 @@ ENDINGS = {
     r"^evolve tools .*shorter": "unproven (too_few_cases)",  # It takes 59 held-out cases.
     r"compare none datasets/": "unproven (no_gain)",  # Nor can it convert units.
 }
+_SETTINGS = {
+    "docs/files.md": "iterations = 2\nrepeats = 5\n",
+    "docs/resources.md": "iterations = 30\n",  # Each edits one file at random, and one file helps.
+}
 _RUNS = ("skill", "tools", "prompt", "code", "files", "compare", "resume")
 _NEEDS_HERMES = r"^evolve (skill|prompt) (?!.*-model).*--dry-run|^evolve schedule"
 
@@ -213,7 +217,7 @@ def reader(page, project, server, own_home, monkeypatch, capsys):
 
     # No model is set here, so an example that needs one must name it.
     state_home().mkdir()
-    settings = "iterations = 3\n" + "repeats = 5\n" * (page == "docs/files.md")
+    settings = _SETTINGS.get(page, "iterations = 3\n")
     for table in blocks(PAGES[page.replace("weekly", "settings")], "toml"):
         if "[[step]]" in table:
             project.commit({"steps.toml": table})

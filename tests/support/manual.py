@@ -142,7 +142,7 @@ def _resources():
         **dict.fromkeys(("prompt.md", "memory.md", "agents/helper.md"), _TEXT),
         "tools.json": "[]\n",
         "environment.toml": "depth = 1\n",
-        "agent.sh": _AGENT,
+        "agent.sh": _AGENT.replace("*.md", "memory.md"),
     }
 
 

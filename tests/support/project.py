@@ -17,7 +17,7 @@ SKILL = HEAD + "\n# Steps\n\nAnswer with the dock's name.\n"
 RULES = "".join(f"{topic} goes to {dock}\n" for topic, dock in DOCKS.items())
 
 AGENT = """read -r topic rest
-sed -n "s/^$topic goes to \\([a-z]*\\).*/\\1/p" "$EVOLVE_CANDIDATE/SKILL.md" | head -n 1"""
+sed -n "/^$topic goes to \\([a-z]*\\).*/{s//\\1/p;q;}" "$EVOLVE_CANDIDATE/SKILL.md\""""
 LEARNER = """
 import json, os
 evidence = json.load(open(os.environ["EVOLVE_EVIDENCE"]))

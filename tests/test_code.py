@@ -10,6 +10,7 @@ import pytest
 from support.bugs import FILES, FIXED, PATH, REPRO, TEST, TOOL, briefs, fix, writing
 from support.project import snapshot
 
+from evolution.code.reproduction import placed
 from evolution.domain.errors import InputError, RunError
 from evolution.runtime import process, sandbox
 
@@ -177,6 +178,10 @@ def test_a_pytest_file_is_a_reproduction_and_ships_as_it_is(repo):
 
     (added,) = set(result["changed"]) - {PATH}
     assert repo.git("show", f"{result['branch']}:{added}").decode() == test
+
+
+def test_a_byte_order_mark_does_not_hide_a_pytest_file():
+    assert placed("bug", "\ufeffdef test_it():\n    assert False\n").kind == "pytest"
 
 
 def test_a_reproduction_that_passes_asks_for_no_proposal(repo):

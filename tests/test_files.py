@@ -313,6 +313,7 @@ def test_bad_input_is_named(project, path, command, message):
         "[step]\nrun='x'",
         "best=0\n[[step]]\nrun='x'",
         "a b",
+        "best=inf\n[[step]]\nrun='x'",
         pytest.param("a=" + "[" * 9000, id="deep"),
     ],
 )
@@ -321,6 +322,14 @@ def test_a_faulty_steps_file_is_bad_input(tmp_path, text):
 
     with pytest.raises(InputError, match=r"steps\.toml"):
         read_objective(tmp_path / "steps.toml")
+
+
+def test_a_steps_file_from_windows_is_read_like_any_other(tmp_path):
+    clean = "worst = 9\nbest = 0\n[[step]]\nrun = '''\ncd a\nls\n'''\n"
+    (tmp_path / "clean.toml").write_text(clean)
+    (tmp_path / "other.toml").write_text(clean.replace("run", "Run"), "utf-16", newline="\r\n")
+
+    assert read_objective(tmp_path / "other.toml") == read_objective(tmp_path / "clean.toml")
 
 
 def test_noise_alone_is_proved_about_one_time_in_twenty():

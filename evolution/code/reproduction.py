@@ -9,6 +9,7 @@ from evolution.domain.candidate import Origin
 from evolution.domain.case import fingerprint
 from evolution.domain.errors import InputError
 from evolution.runtime import checkout
+from evolution.text.frontmatter import BOM
 from evolution.text.secrets import find_secrets
 
 FOLDER = "tests/regressions"
@@ -93,7 +94,7 @@ def read(file: Path, origin: Origin) -> Reproduction:
 
 
 def _is_pytest(source: str) -> bool:
-    return bool(_HAS_TESTS.search(source)) and not _RUNS_ITSELF.search(source)
+    return bool(_HAS_TESTS.search(source.removeprefix(BOM))) and not _RUNS_ITSELF.search(source)
 
 
 def _stem(name: str, source: str) -> str:

@@ -78,16 +78,18 @@ class _Clock(Progress):
             self.marks.setdefault(rollouts // 1000, time.process_time())
 
 
-def engine_time() -> None:
-    """One long run in a world of 1,600 cases, whose proposer is right just once in 25 times."""
+def engine_time(name: str, most_lines: int | None) -> None:
+    """One long run on 1,600 cases, whose proposer is right once in 25 times."""
     world, clock = World("additive", 0, topics=256, useless=0.96), _Clock()
+    world.most_lines = most_lines
     with ExitStack() as cleanup:
-        run = prepared(world, cleanup, optimizer="race", iterations=5000, max_rollouts=15_000)
+        run = prepared(world, cleanup, optimizer="race", iterations=5000, max_rollouts=14_000)
         run.session.progress = clock
         run.decide()
     marks = [clock.marks[n] for n in sorted(clock.marks)]
-    each = (f"{marks[n + 1] - marks[n]:.2f}" for n in range(1, min(11, len(marks) - 1)))
-    print(f"\nCPU ms a rollout, for each 1,000 from 1,000 on: {', '.join(each)}")
+    each = (f"{marks[n + 1] - marks[n]:.2f}" for n in range(1, min(10, len(marks) - 1)))
+    size = run.lab.history.head.size_bytes
+    print(f"{name}, {size:,} bytes. CPU ms a rollout, by 1,000 from 1,000 on: {', '.join(each)}")
 
 
 def main() -> None:
@@ -104,7 +106,8 @@ def main() -> None:
         if given.only in (None, "gepa"):
             gepa_waiting(given.seeds, given.seconds)
         if given.only in (None, "engine"):
-            engine_time()
+            engine_time("A text of steady size", most_lines=20)
+            engine_time("A growing text", most_lines=None)
 
 
 if __name__ == "__main__":

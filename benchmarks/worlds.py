@@ -76,6 +76,8 @@ class World:
         self._lock = threading.Lock()
         self.rollouts = self.proposals = 0
         self.busy_seconds = 0.0
+        self.most_lines: int | None = None
+        """Past this many, the proposer drops the oldest."""
         filler = [self._word() for _ in range(30)]
         sizes: dict[Split, int] = {"train": topics * 15 // 4, "val": topics * 5 // 2}
         self.cases = [
@@ -179,7 +181,8 @@ class _Proposer:
         failed = [item.case.task_input for item in brief.evidence if not item.rollout.passed]
         if not (line := self._world.propose(failed)):
             raise NoCandidate("it was shown no failure")
-        body = f"{text_of(brief.parent)}{line}\n"
+        lines = f"{text_of(brief.parent)}{line}\n".splitlines(keepends=True)
+        body = "".join(lines[-(self._world.most_lines or 0) :])
         return Proposal(self._target.with_parts(brief.parent, {BODY: body}))
 
 

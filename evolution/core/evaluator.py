@@ -22,7 +22,7 @@ from evolution.text.lines import shorten
 from evolution.text.secrets import scrub
 
 OUTAGE = 8
-"""This many failed rollouts in a row end the run, unless a candidate is to blame."""
+"""This many failed rollouts in a row end the run, unless one that worked before still does."""
 _MAX_KEPT_CHARS = 8000
 _MAX_KEPT_CALLS = 50
 
@@ -124,7 +124,7 @@ class Evaluator:
             )
             self._record(rollout)
             if score is None:
-                self._stop_at_an_outage(candidate, rollout.feedback)
+                self._stop_at_an_outage(rollout.feedback)
             else:
                 self._first_to_work = self._first_to_work or (candidate, case)
             return rollout
@@ -164,18 +164,18 @@ class Evaluator:
                 spent_usd=session.budget.spent_usd,
             )
 
-    def _stop_at_an_outage(self, failing: Candidate, error: str) -> None:
+    def _stop_at_an_outage(self, error: str) -> None:
         with self._probing:
             if self._failures_in_a_row < OUTAGE:
                 return
-            if self._outage or not self._another_still_works(failing):
+            if self._outage or not self._another_still_works():
                 self._outage = f"{OUTAGE} rollouts in a row failed. The last error: {error}"
                 raise RunError(self._outage)
             self._failures_in_a_row = 0
 
-    def _another_still_works(self, failing: Candidate) -> bool:
-        """An edit can make the agent hang or fall silent. A resumed run would meet it again."""
-        if self._first_to_work is None or self._first_to_work[0].id == failing.id:
+    def _another_still_works(self) -> bool:
+        """An edit or some cases can make the agent fail. Each resume would meet them again."""
+        if self._first_to_work is None:
             return False
         try:
             with self._session.retry.pace.slot():

@@ -5,7 +5,6 @@
 
 Cost is rollouts plus 5 for each proposal. A peer's point is what it would hand back by that cost.
 Each point of `race` is a whole run with so many --iterations, its pruning and validation included.
-Settings were tuned on seeds from 100 up, and the figures come from seeds 0 up.
 """
 
 import argparse
@@ -19,7 +18,7 @@ from statistics import fmean
 
 import numpy
 from peers import Curve, with_agentdescent, with_gepa
-from worlds import START, WORLDS, World, margin_of, raced
+from worlds import FIRST_SEED, START, WORLDS, World, margin_of, raced
 
 RACE = "race"
 ITERATIONS = (4, 10, 16, 24, 34, 60)
@@ -55,7 +54,8 @@ def measured(engine: str, kind: str, seeds: int, keep: Path) -> list[tuple[float
     """Mean cost, mean score, and the score's margin."""
     path = keep / f"{engine}-{kind}-{seeds}.json"
     if not path.exists():
-        path.write_text(json.dumps([one_run(engine, kind, seed) for seed in range(seeds)]))
+        runs = [one_run(engine, kind, FIRST_SEED + seed) for seed in range(seeds)]
+        path.write_text(json.dumps(runs))
     points = (list(zip(*p, strict=True)) for p in zip(*json.loads(path.read_text()), strict=True))
     return [(fmean(costs), fmean(scores), margin_of(scores)) for costs, scores in points]
 

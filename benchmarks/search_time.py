@@ -16,7 +16,7 @@ from contextlib import ExitStack
 from statistics import fmean
 
 from peers import with_gepa
-from worlds import START, World, prepared, raced
+from worlds import FIRST_SEED, START, World, prepared, raced
 
 from evolution.domain.progress import Progress
 
@@ -52,7 +52,7 @@ def waiting(seeds: int, seconds: float, sizes: list[int]) -> None:
             return raced(world, workers=workers, iterations=iterations)
 
         count = max(1, seeds * 16 // topics // (workers // 16))
-        worlds = (World("additive", seed, topics, slower) for seed in range(count))
+        worlds = (World("additive", FIRST_SEED + n, topics, slower) for n in range(count))
         runs = [timed(world, workers, slower, race) for world in worlds]
         show(f"race, {iterations} iterations", workers, topics, runs)
 
@@ -63,7 +63,7 @@ def gepa_waiting(seeds: int, seconds: float) -> None:
         def gepa(world: World, at_once: int = at_once) -> str:
             return [(0, START), *with_gepa(world, GEPA_COST, workers=16, at_once=at_once)][-1][1]
 
-        worlds = [World("additive", seed, 16, seconds) for seed in range(seeds)]
+        worlds = [World("additive", FIRST_SEED + n, 16, seconds) for n in range(seeds)]
         with ThreadPoolExecutor(seeds) as together:  # These runs are long, and nearly all sleep.
             runs = list(together.map(lambda w, s=gepa: timed(w, 16, seconds, s), worlds))
         show(f"GEPA, {at_once} at once, cost {GEPA_COST}", 16, 16, runs)

@@ -40,6 +40,8 @@ WORLDS = ("additive", "costly", "tangled", "noisy")
 LOW, LUCKY, HIGH, LINE_COST, PROPOSAL_COST = 0.10, 0.30, 0.92, 0.006, 5
 _HARMFUL = 0.2 / 0.65
 """Of the lines that are right."""
+FIRST_SEED = 1000
+"""Figures come from this seed up. Tune on lower ones."""
 START = "Route each request.\n"
 
 

@@ -69,6 +69,8 @@ class TerminalProgress(Progress):
         figures = self._figures
         if "best" in figures:
             yield f"best on val {percent(figures['best'])}"
+        elif "estimate" in figures:
+            yield f"about {percent(figures['estimate'])} on train"
         if figures.get("spent_usd"):
             yield dollars(figures["spent_usd"])
         if (left := self._seconds_left()) >= 1:

@@ -300,3 +300,10 @@ def test_gepa_stops_once_a_text_passes_every_practice_case():
     bench = Bench(edit=lambda text, _: text + RULES)
     assert bench.run(optimizer="gepa", workers=1, iterations=20).verdict.name == "improved"
     assert len(bench.briefs) == 1
+
+
+def test_its_running_estimate_follows_the_rules_that_it_has_found():
+    run = Bench().run(workers=1)
+    heads = [node.candidate for node, outcome in run.lab.history.settled if outcome.accepted]
+    estimates = [run.lab.estimate(head) for head in heads[:-1]]
+    assert estimates == sorted(set(estimates)) and 0.1 < estimates[0] < estimates[-1] < 1

@@ -98,6 +98,7 @@ class Search(Run):
             author=node.author,
             rollouts=node.rollouts,
             val=self.findings.mean(candidate, self.lab.val) if candidate else None,
+            estimate=self.lab.estimate(candidate) if candidate else None,
             growth_bytes=self.lab.growth_bytes(candidate) if candidate else None,
             refused=node.refusal.guardrail if node.refusal else None,
         )

@@ -29,6 +29,8 @@ class Variant:
     author: str
     rollouts: int
     val: float | None
+    estimate: float | None
+    """On the training cases, where the search keeps a running one."""
     growth_bytes: int | None
     refused: str | None
 

@@ -148,6 +148,17 @@ class Lab:
             self._best_shown = mean
             self.session.progress.update(best=mean)
 
+    def show_estimate(self, candidate: Candidate, score: float) -> None:
+        """For a search that validates last: the head's score on the training cases, roughly."""
+        if self.estimate(candidate) != (score := round(score, 2)):
+            self.session.journal.add("estimate", score, candidate.id)
+        if candidate == self.history.head:
+            self.session.progress.update(estimate=score)
+
+    def estimate(self, candidate: Candidate) -> float | None:
+        score: float | None = self.session.journal.get("estimate", candidate.id)
+        return score
+
     def propose(
         self,
         parent: Candidate,

@@ -37,9 +37,10 @@ class Relevance:
     def nearest(self, texts: Iterable[str], among: Sequence[Case]) -> list[Case]:
         """The cases that stand out for any of the texts, nearest first."""
         best: dict[str, float] = {}
+        keys = {case.key for case in among}
         for text in texts:
             weights = self.of(text)
-            top = max((weights.get(case.key, 0) for case in among), default=0)
+            top = max((weights[key] for key in weights.keys() & keys), default=0)
             for key, weight in weights.items():
                 if top and weight >= _CLOSE * top:
                     best[key] = max(weight, best.get(key, 0))

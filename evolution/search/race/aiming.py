@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from statistics import fmean
 
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case, fingerprint
@@ -26,6 +27,7 @@ _FRESH = 0.55
 _MOST_LOOKS = 4
 _FEWEST_SHOWN, _CONTRASTS = 2, 2
 _ROOM_TO_RACE = 4
+_FEWEST_TO_ESTIMATE = 8
 
 
 def sample(turn: Turn, parent: Candidate) -> Sequence[Evidence] | None:
@@ -76,6 +78,9 @@ def _evidence(
     kin = lab.fold(Beliefs).kin(lead.key)
     cases = list({case.key: case for case in (*cases, *kin)}.values())
     beliefs, known = _known(lab, parent, cases)
+    seen = [belief.seen for belief in known.values() if belief.seen is not None]
+    if len(seen) >= min(_FEWEST_TO_ESTIMATE, len(lab.train) / 2):
+        lab.show_estimate(parent, fmean(seen))
     more = _failing(beliefs, known, cases if turn.lanes == 1 else kin)
     shown = turn.claim([*held, *(c for c in more if c not in held)], lab.proposer.batch_size)
     latest = {key: belief.latest for key, belief in known.items() if belief.latest}
@@ -89,7 +94,7 @@ def propose(turn: Turn, parents: Sequence[Candidate], evidence: Sequence[Evidenc
     """Edits that did nothing alone are tried together, for free, before another is paid for."""
     lab, parent = turn.lab, parents[0]
     beliefs = Beliefs.of(lab)
-    lost = {n.number: n for item in reversed(evidence) for n in beliefs.lost.get(item.case.key, ())}
+    lost = {n.number: n for item in reversed(evidence) for n in beliefs.lost[item.case.key]}
     if evidence and (fusion := _fusion(lab, beliefs, parent, evidence[0].case)):
         return fusion
     return lab.propose(parent, evidence, guidance=_lessons(lab, [*lost.values()][-3:])).result()
@@ -157,7 +162,7 @@ def _fusion(lab: Lab, beliefs: Beliefs, parent: Candidate, lead: Case) -> Node |
     history, tally = lab.history, beliefs.tally
     idle = [
         node
-        for node in beliefs.lost.get(lead.key, ())
+        for node in beliefs.lost[lead.key]
         if node.request and not history.outcomes[node.number].notes["broken"]
     ][-4:]
     is_paying = tally["fusions"] < 4 + 6 * tally["good_fusions"]

@@ -52,7 +52,9 @@ class Beliefs:
         self.tries: Counter[str] = Counter()
         """How often each case has led a turn since it was last fixed."""
         self.lost: dict[str, list[Node]] = defaultdict(list)
-        """The edits that failed to help each case."""
+        """The last few edits that failed to help each case."""
+        self.losses: Counter[tuple[str, ...]] = Counter()
+        """How often an edit has failed a case, by the case's key and the edit's lines."""
         self.tally: Counter[str] = Counter()
         """The sums of the counts that outcomes note."""
         self._versions = {lab.base.id: 0}
@@ -187,7 +189,8 @@ class Beliefs:
         self.tries.update(node.evidence[:1])
         if not outcome.accepted or not node.candidate:
             for key in notes.get("aims", ()):
-                self.lost[key].append(node)
+                self.lost[key] = [*self.lost[key], node][-_REMEMBERED:]
+                self.losses[key, *notes["lines"]] += 1
             self.tries.update(dict.fromkeys(notes.get("exhausted", ()), MOST_TRIES))
             return
         version, changed = len(self.heads), {*notes["fixed"], *notes["broken"]}

@@ -131,13 +131,10 @@ def _passes(heat: _Heat, case: Case) -> bool:
 
 def _fixes_any(heat: _Heat, shown: Sequence[Case], near: Sequence[Case]) -> bool:
     """The edit's words point to the cases to try first, and, once that has proved sound, alone."""
-    beliefs, outcomes = Beliefs.of(heat.lab), heat.lab.history.outcomes
+    beliefs = Beliefs.of(heat.lab)
     likely = [case for case in shown if case in near] or shown
     heat.aims = list({c.key: c for c in [*likely, *near[:_MOST_NEAR]]}.values())
-    losses = min(
-        sum(outcomes[n.number].notes["lines"] == heat.lines for n in beliefs.lost.get(c.key, ()))
-        for c in likely
-    )
+    losses = min(beliefs.losses[case.key, *heat.lines] for case in likely)
     if losses >= (1 if beliefs.is_steady else 2):
         heat.exhausted = likely
         return False

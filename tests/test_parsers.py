@@ -5,7 +5,7 @@ import json
 
 import pytest
 import yaml
-from hypothesis import assume, given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 from evolution.cases.history import claude, codex, hermes
@@ -75,6 +75,8 @@ HEAD = "---\nname: a\ndescription: >-\n  One\n  two.\ntags: [x, 'y']\n---\n"
 
 
 @given(damaged(HEAD + "Body\n", "---\n", "description: ", "\n  ", "&a ", "*a", " # c"))
+@example(HEAD.replace("One", "# One"))
+@example(HEAD.replace("  One", "\u2028  One"))
 def test_frontmatter_is_split_without_loss_and_read_without_error(text):
     document = Document.of(text)
     fields, warning = document.fields()
@@ -105,6 +107,7 @@ def test_any_reply_is_read_or_called_unreadable(reply):
 
 
 @given(st.floats(0, 1), soup("score: 0.3"), st.sampled_from([json.dumps, repr]))
+@example(1e-5, "score: 0.3", repr)
 def test_a_score_is_the_one_given_or_none(score, feedback, write):
     with contextlib.suppress(Unreadable):
         assert read_score(f"Here: {write({'feedback': feedback, 'score': score})}.")[0] == score

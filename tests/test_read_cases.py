@@ -42,6 +42,7 @@ SPELLINGS = {
     "wide.jsonl": LINES.encode("utf-16"),
     "plain.yaml": YAML,
     "wrapped.YML": "cases:\n" + YAML,
+    "documents.yaml": "---\n" + YAML.replace("\n- ", "\n---\n- ") + "---\n",
     "plain.csv": CSV,
     "excel.csv": "\ufeff" + CSV.replace("\n", "\r\n") + ",\r\n,\r\n",
     "western.csv": CSV.replace('",', '";').replace("t,e", "t;e").encode("cp1252"),
@@ -139,6 +140,9 @@ FAULTS = {
     ),
     "book.csv": (b"PK\x03\x04", "workbook"),
     "colon.yaml": ("- task_input: a\n  expected: b: c\n", "line 2: not valid YAML"),
+    "star.yaml": ("- task_input: a\n  expected: *b\n", "line 2: not valid YAML (*b names no"),
+    "twice.yaml": (YAML + "  expected: yes\n", "line 3: not valid YAML ('expected' is given twice"),
+    "unscored.yaml": (YAML + "- task_input: a\n", "line 7: nothing says how to score"),
     "bomb.yaml": (BOMB, "aliases expand too far"),
 }
 

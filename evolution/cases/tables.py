@@ -14,8 +14,9 @@ from evolution.cases import hub
 from evolution.domain.errors import InputError
 from evolution.runtime.folders import CASE_SUFFIXES
 from evolution.text.lines import with_line_feeds
-from evolution.text.nested import TOO_DEEP, TextLoader, bounded_yaml, shallow, unique, yaml_fault
+from evolution.text.nested import TOO_DEEP, shallow, unique, yaml_fault
 from evolution.text.saved import decoded, hint, line_of
+from evolution.text.yaml_documents import YamlDocuments
 
 MAX_FILE_BYTES = 200 * 2**20
 
@@ -113,49 +114,36 @@ def _json_rows(path: Path, text: str) -> Iterator[Row]:
             raise InputError(
                 f"{path}, line {at}: not valid JSON ({cause}{hint(text, at)}). Mend or remove it."
             ) from None
-        listed = value[name] if isinstance(value, dict) and (name := _list_in(value)) else value
-        if not isinstance(listed, list):
+        listed = _listed(value)
+        if listed is None:
             yield f"{path}, line {line}", value
         else:
             yield from ((f"{path}, case {n}", item) for n, item in enumerate(listed, 1))
         line += text.count("\n", start, position)
 
 
-def _list_in(fields: dict[str, Any]) -> str | None:
-    """The field that holds the cases, if this is a wrapper around them."""
-    names = [k for k, v in fields.items() if k.lower() in _LIST_NAMES and isinstance(v, list)]
-    return names[0] if len(names) == 1 and "task_input" not in fields else None
+def _listed(value: Any) -> list[Any] | None:
+    if isinstance(value, dict) and "task_input" not in value:
+        lists = [v for k, v in value.items() if k.lower() in _LIST_NAMES and isinstance(v, list)]
+        return lists[0] if len(lists) == 1 else None
+    return value if isinstance(value, list) else None
 
 
 def _yaml_rows(path: Path, text: str, note: Note) -> Iterator[Row]:
-    def plain(node: yaml.Node) -> Any:
-        if isinstance(node, yaml.ScalarNode):
-            return None if not node.style and node.value in ("", "~", "null") else node.value
-        if isinstance(node, yaml.SequenceNode):
-            return [plain(item) for item in node.value]
-        try:
-            own = unique([(str(plain(key)), plain(value)) for key, value in node.value])
-        except ValueError as error:
-            raise InputError(
-                f"{path}, line {node.start_mark.line + 1}: {error}. Keep one."
-            ) from None
-        merged = own.pop("<<", None) or []
-        for defaults in merged if isinstance(merged, list) else [merged]:
-            own = defaults | own if isinstance(defaults, dict) else own
-        return own
-
     try:
-        for document in yaml.compose_all(bounded_yaml(text), TextLoader):
-            if isinstance(document, yaml.MappingNode) and (name := _list_in(plain(document))):
-                document = next((v for k, v in document.value if k.value == name), document)
-            for node in document.value if isinstance(document, yaml.SequenceNode) else [document]:
-                if (value := plain(node)) is not None:
-                    yield f"{path}, line {node.start_mark.line + 1}", value
+        documents = YamlDocuments(text)
     except yaml.YAMLError as error:
         line, cause = yaml_fault(error, text)
         raise InputError(
             f"{path}, line {line}: not valid YAML ({cause}). Quote the value, or mend the line."
         ) from None
+    for document in documents.values:
+        listed = _listed(document)
+        for number, value in enumerate([document] if listed is None else listed, 1):
+            if isinstance(value, dict):
+                yield f"{path}, line {documents.line_of(value)}", value
+            elif value is not None:
+                yield f"{path}, case {number}", value
     if cut := _HASH_IN_TEXT.search(text):
         line = text.count("\n", 0, cut.start()) + 1
         note(f"{path}, line {line}: YAML drops all from ` #` on. To keep it, quote the value.")

@@ -12,8 +12,9 @@ from evolution.text.nested import TextLoader, bounded_yaml, yaml_fault
 BOM = "\ufeff"
 _FRONTMATTER = re.compile(r"---[ \t]*\r?\n(?P<yaml>(?:.*\n)*?)---[ \t]*(?:\r?\n|\Z)")
 _BREAKS = "\r\n\x85\u2028\u2029"
-# The rest of the line, and the indented lines after it.
-_VALUE = rf"[^{_BREAKS}]*(?:[{_BREAKS}][{_BREAKS} \t]*+(?<=[ \t])[^#][^{_BREAKS}]*)*"
+_REST, _INDENT = rf"[^{_BREAKS}]*", rf"[{_BREAKS}][{_BREAKS} \t]*+(?<=[ \t])"
+# The rest of the line and the indented lines after it, less any comments at their end.
+_VALUE = rf"{_REST}(?:(?:{_INDENT}#{_REST})*+{_INDENT}[^#]{_REST})*"
 _FIELD = re.compile(rf"^([\w-]+)[ \t]*:({_VALUE})", re.MULTILINE)
 _KNOWN = ("name", "description")
 _COMMENTED = re.compile(

@@ -77,6 +77,7 @@ HEAD = "---\nname: a\ndescription: >-\n  One\n  two.\ntags: [x, 'y']\n---\n"
 @given(damaged(HEAD + "Body\n", "---\n", "description: ", "\n  ", "&a ", "*a", " # c"))
 @example(HEAD.replace("One", "# One"))
 @example(HEAD.replace("  One", "\u2028  One"))
+@example(HEAD.replace(" >-", "\n>-"))
 def test_frontmatter_is_split_without_loss_and_read_without_error(text):
     document = Document.of(text)
     fields, warning = document.fields()

@@ -53,7 +53,7 @@ class Document:
         return texts, _doubt([name for name, _ in _FIELD.findall(text)], texts)
 
     def around(self, name: str) -> tuple[str, str] | None:
-        """The whole text before and after one top-level value. None if there is no such field."""
+        """The whole text before and after one top-level value. None if it cannot be told apart."""
         pattern = rf"^{re.escape(name)}[ \t]*:[ \t]*(?P<value>{_VALUE})"
         *_, found = None, *re.finditer(pattern, self.head, re.MULTILINE)  # YAML keeps the last.
         if not found:
@@ -61,7 +61,12 @@ class Document:
         start, end = found.span("value")
         if commented := _COMMENTED.fullmatch(found["value"]):
             end = start + commented.end(1)
-        return self.head[:start], self.head[end:] + self.body
+        before, after = self.head[:start], self.head[end:]
+        # YAML has more layouts than the pattern knows, so the parser checks the cut.
+        old = _valid_fields(self.head)
+        if old is not None and _valid_fields(f"{before} x{after}") != old | {name: "x"}:
+            return None
+        return before, after + self.body
 
     def with_field(self, name: str, value: str) -> str:
         """The whole text, with the value of a field that it has replaced."""
@@ -78,6 +83,14 @@ def _loaded(text: str) -> dict[str, Any]:
         start = yaml.Mark("", 0, 0, 0, None, 0)
         raise yaml.MarkedYAMLError(problem="it is not `name: value`", problem_mark=start)
     return loaded
+
+
+def _valid_fields(head: str) -> dict[str, Any] | None:
+    found = _FRONTMATTER.match(head.removeprefix(BOM))
+    try:
+        return _loaded(found["yaml"]) if found else None
+    except yaml.YAMLError:
+        return None
 
 
 def _one_by_one(text: str) -> dict[str, str]:

@@ -11,7 +11,7 @@ import threading
 import time
 import uuid
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -102,9 +102,8 @@ def _carry_out(errand: _Errand) -> _Report:
     if started.is_set():
         return _Report(CallError("the worker that ran it was lost"), Candidate({}), [])
     started.set()
-    # Its cleanup is never run: that would end the processes of the worker's other rollouts.
-    session = Session(replace(errand.settings, cluster=None), Progress(), None, ExitStack())
-    with closing(session.journal), scratch_folder() as folder:
+    with ExitStack() as cleanup, scratch_folder() as folder:
+        session = Session(replace(errand.settings, cluster=None), Progress(), None, cleanup)
         write_candidate(Candidate({k: v.encode() for k, v in errand.task.files.items()}), folder)
         try:
             agent = _Unpacker(errand.agent, session).load()

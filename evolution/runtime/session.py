@@ -1,6 +1,7 @@
 """The services that one run shares: its folder, journal, budget, models and workers."""
 
 import shutil
+import threading
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +25,7 @@ from evolution.text import secrets
 
 JOURNAL_NAME = "journal.sqlite"
 _open: set["Session"] = set()
+_open_changes = threading.Lock()
 
 
 class Session:
@@ -40,7 +42,8 @@ class Session:
         self.retry = Retrier(settings.workers)
         self.workers = ThreadPoolExecutor(settings.workers, "worker")
         """Each task is one rollout or one proposal, and never waits for another task."""
-        _open.add(self)
+        with _open_changes:
+            _open.add(self)
         cleanup.callback(self._stop)
         start = self.journal.once("start", "", lambda: {"id": uuid.uuid4().hex, "at": _now()})
         self.id: str = start["id"]
@@ -71,9 +74,10 @@ class Session:
     def _stop(self) -> None:
         self.retry.stop()
         self.workers.shutdown(wait=False, cancel_futures=True)
-        _open.discard(self)
-        if not _open:  # Another run of this program may be using some of them.
-            process.end_all()
+        with _open_changes:
+            _open.discard(self)
+            if not _open:  # Another run of this program may be using some of them.
+                process.end_all()
 
 
 @contextmanager

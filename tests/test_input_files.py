@@ -11,6 +11,7 @@ from evolution.cases.tables import MAX_FILE_BYTES
 from evolution.core.gates.gate_file import GateFile
 from evolution.core.gates.readers import read_scores
 from evolution.domain.errors import InputError
+from evolution.files.objective import read_objective
 from evolution.runtime.config import read_config
 from evolution.runtime.folders import MAX_FOLDER_BYTES, read_candidate
 from evolution.skills import target as skills
@@ -113,6 +114,7 @@ def test_of_two_descriptions_the_one_that_counts_is_edited(saved):
 
 TOML = {
     "settings": ('test_cmd = "café"\nmax_cost = 2\n', read_config),
+    "steps": ('goal = "café"\nbest = 2\n[[step]]\nrun = "1"\n', read_objective),
     "gate": ('command = "café"\nout_of = 2\n', lambda path: GateFile.named(str(path))),
 }
 SAME_TOML = {
@@ -130,7 +132,7 @@ BAD_TOML = {
     "Markdown fence": lambda text: f"```toml\n{text}```",
     "line 1": lambda text: "Our settings\n" + text,
     "line 2": lambda text: text.replace("2", "2,5"),
-    "given twice": lambda text: text + text.upper(),
+    "given twice": lambda text: text.upper().partition("[[")[0] + text,
     "must be a number, not '2'": lambda text: text.replace("2", '"2"'),
     "must be a number, not nan": lambda text: text.replace("2", "nan"),
     "must be a number, not 999": lambda text: text.replace("2", "9" * 400),

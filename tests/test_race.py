@@ -307,3 +307,20 @@ def test_its_running_estimate_follows_the_rules_that_it_has_found():
     heads = [node.candidate for node, outcome in run.lab.history.settled if outcome.accepted]
     estimates = [run.lab.estimate(head) for head in heads[:-1]]
     assert estimates == sorted(set(estimates)) and 0.1 < estimates[0] < estimates[-1] < 1
+
+
+def test_late_edits_that_only_learn_cases_by_rote_are_left_out():
+    def agent(text, request):
+        number = request.split()[4]
+        return DOCKS[request.split()[0]] if f"No. {number}" in text else follow_rules(text, request)
+
+    def edit(text, brief):
+        if text == START:
+            return one_rule(text, brief)
+        failed = [e.case.task_input.split()[4] for e in brief.evidence if not e.rollout.passed]
+        return text + f"No. {failed[0]}\n"
+
+    run = Bench(agent, edit, rows=cases(holdout=32)).run(workers=1)
+
+    assert body(run.lab.history.head).count("No. ") == 6
+    assert run.verdict.name == "improved" and run.text.count("No. ") <= 3

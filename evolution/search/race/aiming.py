@@ -13,6 +13,7 @@ from evolution.search.brief import Evidence
 from evolution.search.history import Node
 from evolution.search.lab import Lab
 from evolution.search.loop import Turn
+from evolution.search.race import finish
 from evolution.search.race.beliefs import MOST_TRIES, PAGE, Belief, Beliefs, surety
 from evolution.text.lines import shorten
 from evolution.text.markdown import fenced
@@ -102,7 +103,7 @@ def propose(turn: Turn, parents: Sequence[Candidate], evidence: Sequence[Evidenc
 
 def _keep_back_the_finish(lab: Lab) -> None:
     pruning = 2 * (len(Beliefs.of(lab).heads) - 1)
-    lab.session.budget.keep_back(len(lab.val) + pruning)
+    lab.session.budget.keep_back(finish.validations(lab) * len(lab.val) + pruning)
 
 
 def _pages(lab: Lab) -> list[list[Case]]:

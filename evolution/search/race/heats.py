@@ -108,7 +108,7 @@ def accept(lab: Lab, node: Node) -> Outcome:
 def fewest_checks(lab: Lab) -> int:
     """Unrelated cases to try a winning edit on: more if edits are few, or have side effects."""
     beliefs = Beliefs.of(lab)
-    for_few_edits = min(6, 400 / max(1, lab.settings.iterations) ** 2)
+    for_few_edits = min(4, 200 / max(1, lab.settings.iterations) ** 2)
     to_learn_the_rate = 3 if beliefs.tally["checked"] < 9 else 1
     for_side_effects = 220 * (beliefs.side_effects - _TOLERABLE_SIDE_EFFECTS)
     wanted = min(_MOST_CHECKS, max(for_few_edits, to_learn_the_rate, for_side_effects))

@@ -12,11 +12,13 @@ from evolution.core.gates.gate_file import GateFile
 from evolution.core.gates.readers import read_scores
 from evolution.domain.errors import InputError
 from evolution.files.objective import read_objective
+from evolution.prompts.dead_text import _replaces_hint
 from evolution.runtime.config import read_config
 from evolution.runtime.folders import MAX_FOLDER_BYTES, read_candidate
 from evolution.skills import target as skills
 from evolution.skills.description import describing
 from evolution.skills.find import Skill
+from evolution.skills.neighbours import shelf_of
 from evolution.text.nested import MAX_NESTING, bounded_json, bounded_yaml
 from evolution.text.replies import (
     MAX_REPLY_CHARS,
@@ -304,6 +306,13 @@ def test_nesting_is_allowed_up_to_its_limit(read):
 def test_an_alias_bomb_is_refused_before_it_is_expanded(saved, text):
     said = refusal(read_cases, saved("c.yaml", text), print)
     assert "aliases expand too far" in said or "nested too deeply" in said
+
+
+def test_a_bomb_in_hermess_config_counts_as_a_broken_file(saved, own_home):
+    (own_home / ".hermes").mkdir()
+    (own_home / ".hermes" / "config.yaml").write_text(BOMB + "platform_hints: {cli: {replace: x}}")
+    assert not _replaces_hint("cli")
+    assert not shelf_of(Skill.at(saved("SKILL.md", SKILL)), in_hermes=True).neighbours
 
 
 def test_ordinary_aliases_are_followed_and_a_dropped_comment_is_noted(saved):

@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from evolution.text.frontmatter import Document
+from evolution.text.nested import bounded_yaml
 
 _FILES = re.compile(
     r"(?:^|/)(?:(?<!src/)hooks/|\.githooks/|\.husky/|\.github/(?:workflows|actions)/|\.codex/rules/)"
@@ -24,7 +25,6 @@ _KEYS = re.compile(
     r"|sandbox\w*|\w*(?:allow|deny|block)list|auto[_-]?approve|mcp[_-]?servers|security",
     re.IGNORECASE,
 )
-_MOST_ALIAS_GROWTH = 20
 
 
 def is_frozen_file(path: str) -> bool:
@@ -41,7 +41,7 @@ def frozen_settings(path: str, text: str) -> list[str]:
         if suffix in (".md", ".mdc"):
             return _in_frontmatter(text)
         if suffix in (".yaml", ".yml"):
-            return list(_within(_yaml_documents(text)))
+            return list(_within(list(yaml.load_all(bounded_yaml(text), yaml.BaseLoader))))
         if suffix == ".jsonc":
             return as_written(text)
         load = {".json": json.loads, ".toml": tomllib.loads}.get(suffix)
@@ -54,17 +54,6 @@ def as_written(text: str) -> list[str]:
     """Where the settings cannot be told from the rest, a text that names any is frozen whole."""
     names = re.findall(r"""([\w-]+)["']?\s*[:=]""", text)
     return [text] if any(map(_KEYS.fullmatch, names)) else []
-
-
-def _yaml_documents(text: str) -> list[Any]:
-    documents = list(yaml.load_all(text, yaml.BaseLoader))
-    values, allowance = list(documents), _MOST_ALIAS_GROWTH * len(text)
-    for value in values:
-        if (allowance := allowance - len(value)) < 0:
-            raise ValueError("its aliases expand too far")
-        if isinstance(value, dict | list):
-            values += [*value, *value.values()] if isinstance(value, dict) else value
-    return documents
 
 
 def _in_frontmatter(text: str) -> list[str]:

@@ -12,6 +12,7 @@ from evolution.prompts.find import Sections, offer, soul_path
 from evolution.prompts.places import SOUL
 from evolution.prompts.target import FIRST_SOUL, IDENTITY, SectionTarget
 from evolution.runtime.folders import hermes_home
+from evolution.text.nested import bounded_yaml
 
 _MARK = "Evolution probe."
 
@@ -68,7 +69,7 @@ def _has_soul() -> bool:
 
 def _replaces_hint(platform: str) -> bool:
     try:
-        config = yaml.safe_load((hermes_home() / "config.yaml").read_bytes())
+        config = yaml.safe_load(bounded_yaml((hermes_home() / "config.yaml").read_bytes()))
         return bool(config["platform_hints"][platform]["replace"].strip())
     except (OSError, yaml.YAMLError, LookupError, TypeError, AttributeError):
         return False

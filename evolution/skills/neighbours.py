@@ -12,6 +12,7 @@ from evolution.domain.candidate import Candidate
 from evolution.domain.rollout import ToolCall
 from evolution.runtime.folders import hermes_home
 from evolution.skills.find import FILE_NAME, Skill, skills_below
+from evolution.text.nested import bounded_yaml
 
 _CATEGORY_FILE = "DESCRIPTION.md"
 _LOADERS = ("skill_view", "Skill")
@@ -75,7 +76,9 @@ def _in(root: Path) -> list[tuple[str, Skill]]:
 
 def _skills_config() -> dict[str, Any]:
     try:
-        return dict(yaml.safe_load((hermes_home() / "config.yaml").read_bytes())["skills"])
+        return dict(
+            yaml.safe_load(bounded_yaml((hermes_home() / "config.yaml").read_bytes()))["skills"]
+        )
     except (OSError, yaml.YAMLError, LookupError, TypeError, ValueError):
         return {}  # As Hermes itself treats a file that is missing or broken.
 

@@ -243,7 +243,8 @@ def test_an_awkward_skill_is_confirmed_as_hermes_rewrites_it(server, tmp_path):
 @pytest.mark.parametrize("version", ["0.19.0", "0.13.0"])
 def test_a_description_is_judged_among_the_real_skills_as_hermes_cuts_it(server, tmp_path, version):
     def choose(request):
-        if re.search("- arxiv: .*glass", request.system):
+        has_looked_around = request.body["messages"][-1]["role"] == "tool"
+        if re.search("- arxiv: .*glass", request.system) and has_looked_around:
             return Say(calls=[("skill_view", {"name": "arxiv"})])
         return Say(calls=[("terminal", {"command": "touch ran"})])
 
@@ -260,7 +261,7 @@ def test_a_description_is_judged_among_the_real_skills_as_hermes_cuts_it(server,
             for text in ("For glass: " + "and more " * 9, "and more " * 9 + "for glass")
         ]
 
-    assert (loaded, agent.shown_chars, len(server.requests)) == ([True, False], 57, 2)
+    assert (loaded, agent.shown_chars, len(server.requests)) == ([True, False], 57, 2 + 3)
     assert "- github-code-review: " in server.requests[0].system
     assert not list(folder.iterdir())
 

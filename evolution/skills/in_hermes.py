@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from evolution.agents.hermes.exchange import instructions_in
+from evolution.agents.hermes.exchange import Exchange, instructions_in
 from evolution.agents.hermes.install import Install
 from evolution.agents.hermes.runner import USUAL_TOOLSETS, Runner, Setup
 from evolution.agents.toolsets import chosen_toolsets
@@ -24,6 +24,7 @@ from evolution.text.lines import count, with_line_feeds
 _FILLED_IN = re.compile(r"\$\{HERMES_(?:SKILL_DIR|SESSION_ID)\}")
 _CALLS_WITH_TOOLS = 3
 """A guess. It depends on the cases, up to --max-turns."""
+_TURNS_TO_LOAD = 3
 _BROWSING = ("skills_list", "skill_view")
 
 
@@ -62,10 +63,12 @@ class DiscoveredSkill:
         toolsets = tuple(dict.fromkeys((*chosen, "skills")))
         self._runner = Runner(session, install, harmless=True)
         self._shelf, self.name = shelf, self._runner.name
-        self._among = Setup(skills=shelf.folders(), toolsets=toolsets, stop=self._has_chosen)
+        self._among = Setup(
+            skills=shelf.folders(), toolsets=toolsets, stop=self._has_chosen, pretend=self._may_yet
+        )
         self.shown_chars = self._measure_index(base)
         """How much of a long description this Hermes shows."""
-        _record_size(session, [self._runner.first_request(self._setup(base))], 1)
+        _record_size(session, [self._runner.first_request(self._setup(base))], 2)
 
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:
         reply = self._runner.run(task.text, self._setup(candidate), folder)
@@ -80,6 +83,13 @@ class DiscoveredSkill:
 
     def _has_chosen(self, calls: Sequence[ToolCall]) -> bool:
         return any(self._shelf.is_loaded_by(c) or c.name not in _BROWSING for c in calls)
+
+    def _may_yet(self, exchange: Exchange) -> bool:
+        """A model often looks around with another tool first, and loads the skill after that."""
+        is_loaded = any(map(self._shelf.is_loaded_by, exchange.latest))
+        return (
+            self._has_chosen(exchange.latest) and not is_loaded and exchange.turns < _TURNS_TO_LOAD
+        )
 
     def _measure_index(self, base: Candidate) -> int:
         long = with_description(base, "q" * MAX_CHARS)

@@ -92,6 +92,16 @@ def instructions_in(body: Mapping[str, Any]) -> str:
     return "\n".join(texts([system, body.get("tools")]))
 
 
+def with_empty_results(body: Mapping[str, Any], completion: Mapping[str, Any]) -> dict[str, Any]:
+    """The next request, as if each tool call of the completion had run and printed nothing."""
+    message = completion["choices"][0]["message"]
+    results = [
+        {"role": "tool", "tool_call_id": call["id"], "content": "(no output)"}
+        for call in message["tool_calls"]
+    ]
+    return {**body, "messages": [*body["messages"], message, *results]}
+
+
 def _plain(messages: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     """Without the fields that Hermes adds for particular servers."""
     for message in json.loads(json.dumps(messages, ensure_ascii=False).encode(errors="replace")):

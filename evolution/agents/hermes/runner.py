@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from evolution.agents.hermes import source
-from evolution.agents.hermes.exchange import Exchange, instructions_in
+from evolution.agents.hermes.exchange import Exchange, instructions_in, with_empty_results
 from evolution.agents.hermes.install import Install
 from evolution.agents.hermes.slot import Slot
 from evolution.domain.candidate import Candidate
@@ -43,6 +43,8 @@ class Setup:
     """Texts that the first request's system message or tools must hold, or the run fails."""
     stop: Callable[[Sequence[ToolCall]], bool] | None = None
     """Given each turn's tool calls before they run. True ends the rollout there."""
+    pretend: Callable[[Exchange], bool] | None = None
+    """True keeps the last turn's calls from Hermes. The model is told that they gave no output."""
 
 
 class Runner:
@@ -87,6 +89,9 @@ class Runner:
                 if exchange.turns > 2 * settings.max_turns + 4:
                     raise CallError(f"Hermes went on past --max-turns {settings.max_turns}")
                 completion = exchange.complete(body)
+                while setup.pretend and exchange.latest and setup.pretend(exchange):
+                    body = with_empty_results(body, completion)
+                    completion = exchange.complete(body)
                 if setup.stop and exchange.latest and setup.stop(exchange.latest):
                     return Reply(exchange.text, tuple(exchange.calls), exchange.usage)
                 if time.monotonic() < deadline:

@@ -262,3 +262,9 @@ def test_a_schedule_is_refused_or_is_five_fields_that_no_scheduler_misreads(cron
     assert (
         len(accepted.split()) == 5 and accepted.isprintable() and not set(accepted) & {*"%#'\"\\"}
     )
+
+
+def test_a_schedule_that_names_no_real_time_is_refused():
+    assert Weekly("*/90 0-23 1,31 12 7", None, None)
+    with pytest.raises(InputError, match="the hour as 1-24"):
+        Weekly("0 1-24 * * *", None, None)

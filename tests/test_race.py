@@ -324,3 +324,11 @@ def test_late_edits_that_only_learn_cases_by_rote_are_left_out():
 
     assert body(run.lab.history.head).count("No. ") == 6
     assert run.verdict.name == "improved" and run.text.count("No. ") <= 3
+
+
+def test_it_moves_on_from_cases_that_no_edit_helps():
+    ideas = itertools.count()
+    bench = Bench(edit=lambda text, _: f"{text}Idea {next(ideas)}.\n", rows=cases(train=60))
+    bench.run(workers=1, iterations=8)
+    shown = [{item.case.key for item in brief.evidence} for brief in bench.briefs]
+    assert len(shown) == 8 and not shown[-1] & set().union(*shown[:-1])

@@ -55,7 +55,9 @@ def _sure_failures(turn: Turn, parent: Candidate, cases: Sequence[Case]) -> list
         unsure.sort(key=lambda case: (known[case.key].weight, beliefs.was_doubted(case)))
         covered = {case.key for key in turn.taken() for case in beliefs.kin(key)}
         # Another lane's edit is likely to fix the kin of its cases too, so those come last.
-        in_order = sorted(failing + unsure, key=lambda case: case.key in covered)
+        in_order = sorted(
+            failing + unsure, key=lambda case: (beliefs.looks_hopeless(case), case.key in covered)
+        )
         held = turn.claim(in_order, _failures_wanted(turn, known))
         if not held:
             return []
@@ -83,7 +85,8 @@ def _evidence(
     if len(seen) >= min(_FEWEST_TO_ESTIMATE, len(lab.train) / 2):
         lab.show_estimate(parent, fmean(seen))
     more = _failing(beliefs, known, cases if turn.lanes == 1 else kin)
-    shown = turn.claim([*held, *(c for c in more if c not in held)], lab.proposer.batch_size)
+    more = [case for case in more if case not in held and not beliefs.looks_hopeless(case)]
+    shown = turn.claim([*held, *more], lab.proposer.batch_size)
     latest = {key: belief.latest for key, belief in known.items() if belief.latest}
     passing = [case for case in cases if case.key in latest and latest[case.key].passed]
     contrasts = beliefs.relevance.nearest([lead.task_input], passing)[:_CONTRASTS]

@@ -57,6 +57,7 @@ class Beliefs:
         """How often an edit has failed a case, by the case's key and the edit's lines."""
         self.tally: Counter[str] = Counter()
         """The sums of the counts that outcomes note."""
+        self._shown_in_vain: set[str] = set()
         self._versions = {lab.base.id: 0}
         self._merged: dict[str, tuple[int, int, set[str]]] = {}
         self._since: dict[str, list[int]] = defaultdict(lambda: [0])
@@ -101,6 +102,11 @@ class Beliefs:
     def side_effects(self) -> float:
         """The share of unrelated, passing cases that an edit breaks."""
         return (self.tally["moved"] + 0.5) / (self.tally["checked"] + 20)
+
+    def looks_hopeless(self, case: Case) -> bool:
+        """An edit has failed it, in a run where a second edit for a case seldom does better."""
+        retries_pay = self.tally["retries"] < 3 + 4 * self.tally["good_retries"]
+        return case.key in self._shown_in_vain and not retries_pay
 
     def was_doubted(self, case: Case) -> bool:
         return len(self._since[case.key]) > 1
@@ -187,10 +193,14 @@ class Beliefs:
         notes = outcome.notes
         self.tally.update(notes.get("tally", {}))
         self.tries.update(node.evidence[:1])
+        edit = self._lab.history.node(node.notes.get("edit", node.number))
+        if "aims" in notes and self._shown_in_vain.intersection(edit.evidence[:1]):
+            self.tally.update(retries=1, good_retries=outcome.accepted)
         if not outcome.accepted or not node.candidate:
+            self._shown_in_vain.update(set(node.evidence).intersection(notes.get("aims", ())))
             for key in notes.get("aims", ()):
                 self.lost[key] = [*self.lost[key], node][-_REMEMBERED:]
-                self.losses[key, *notes["lines"]] += 1
+                self.losses[key, *sorted(notes["lines"])] += 1
             self.tries.update(dict.fromkeys(notes.get("exhausted", ()), MOST_TRIES))
             return
         version, changed = len(self.heads), {*notes["fixed"], *notes["broken"]}
@@ -199,7 +209,7 @@ class Beliefs:
         for key in {*changed, *notes["doubted"]}:
             self._since[key].append(version)
             self.tries.pop(key, None)
-        edit = self._lab.history.node(node.notes.get("edit", node.number))
+            self._shown_in_vain.discard(key)
         assert edit.candidate
         if edit is not node:
             self._merged[edit.candidate.id] = self._versions[edit.parents[0]], version, changed

@@ -134,7 +134,7 @@ def _fixes_any(heat: _Heat, shown: Sequence[Case], near: Sequence[Case]) -> bool
     beliefs = Beliefs.of(heat.lab)
     likely = [case for case in shown if case in near] or shown
     heat.aims = list({c.key: c for c in [*likely, *near[:_MOST_NEAR]]}.values())
-    losses = min(beliefs.losses[case.key, *heat.lines] for case in likely)
+    losses = min(beliefs.losses[case.key, *sorted(heat.lines)] for case in likely)
     if losses >= (1 if beliefs.is_steady else 2):
         heat.exhausted = likely
         return False

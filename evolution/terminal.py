@@ -142,8 +142,10 @@ def show_quote(quote: dict[str, Any]) -> None:
     out, rollouts = console(), quote["rollouts"]
     out.print(f"\nDry run for {quote['target']}: the set-up is sound, and no model was called.")
     out.print(f"Agent: {quote['agent']}")
-    shares = ", ".join(f"{count:,} for the {use}" for use, count in rollouts.items() if count)
+    shares = ", ".join(f"{share:,} for the {use}" for use, share in rollouts.items() if share)
     out.print(f"About {sum(rollouts.values()):,} rollouts: {shares}.")
+    if quote["proposals"]:
+        out.print(f"The search has room for about {count(quote['proposals'], 'proposal')}.")
     out.print(f"The lowest --max-rollouts that can reach a proof is {quote['least_rollouts']:,}.")
     table = _table("", "calls", "tokens", "cost")
     for role, spent in quote["by_role"].items():

@@ -12,6 +12,8 @@ IN_STEPS: dict[str | None, type[RefiningAgent | PlanningAgent]] = {
     "refine": RefiningAgent,
     "planner": PlanningAgent,
 }
+_USUAL_STEPS = 4
+"""A guess: one revision and its review, or one round of two steps."""
 
 
 def built_in_agent(session: Session, instructions: Instructions, toolsets: Sequence[str]) -> Agent:
@@ -26,7 +28,8 @@ def built_in_agent(session: Session, instructions: Instructions, toolsets: Seque
     if (outer := IN_STEPS.get(name := session.settings.agent)) is None:
         return worker
     if session.settings.dry_run:
+        session.journal.add("agent_steps", _USUAL_STEPS)
         session.note(
-            f"The quote counts one call a rollout. --agent {name} takes {outer.calls} steps."
+            f"The quote counts {_USUAL_STEPS} steps a rollout. --agent {name} takes {outer.calls}."
         )
     return outer(session, worker, instructions)

@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from evolution.core import verdict
 from evolution.core.dataset_builder import Dataset
 from evolution.core.plan import Plan
 from evolution.core.verdict import Verdict
@@ -19,7 +18,6 @@ from evolution.flow.scratch_refs import keep_lineage
 from evolution.flow.searching import Search
 from evolution.runtime.session import Session
 from evolution.search.code_methods import REPAIRS
-from evolution.search.history import NO_CANDIDATE
 from evolution.search.lab import Lab
 from evolution.search.methods import Method, chosen_method
 from evolution.search.proposers import chosen_proposer
@@ -41,7 +39,6 @@ class Climb(Search):
         cases = [fitness]
         self.lab = Lab(session, job.target, self.evaluator, proposer, cases, cases, repairs, goal)
         self.findings.optimizer, self.findings.proposer = self.method.name, proposer.name
-        self.is_out_of_budget = False
 
     def finish(self, decided: Verdict) -> dict[str, Any]:
         keep_lineage(self.lab)
@@ -74,15 +71,9 @@ class Climb(Search):
         return self.lab.score(candidate, self.fitness) or 0.0
 
     def why_none(self, no_gain: str) -> Verdict:
-        refused = [refusal for refusal in self._refusals() if refusal.guardrail != NO_CANDIDATE]
-        tried = self.lab.history.candidates()
-        if self.findings.rejected or (refused and not tried):
-            return verdict.blocked([*self.findings.rejected, *refused][0])
-        if self.is_out_of_budget:
-            return verdict.unproven("budget", f"{self.findings.stopped}, and {no_gain}")
-        found = verdict.unproven("no_gain", no_gain)
-        if not tried:
-            found = verdict.unproven("no_candidate", "the proposer gave no usable edit")
+        found = self._why_none(no_gain)
+        if found.reason not in ("no_gain", "no_candidate"):
+            return found
         return replace(found, next_step="Try more --iterations, or a stronger proposer.")
 
 

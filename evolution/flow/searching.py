@@ -28,6 +28,8 @@ from evolution.search.proposers import chosen_proposer
 
 
 class Search(Run):
+    is_out_of_budget = False
+
     def __init__(self, session: Session, job: Job) -> None:
         self.method = job.method or chosen_method(session.settings)
         dataset = dataset_builder.split(
@@ -53,7 +55,19 @@ class Search(Run):
         self._announce()
 
     def quote(self) -> dict[str, Any]:
-        return quote_of(self.session, self.findings, self.plan, self.alpha, self.method.thoughts)
+        proposals = self._proposals_that_fit()
+        return quote_of(
+            self.session, self.findings, self.plan, self.alpha, proposals, self.method.thoughts
+        )
+
+    def _proposals_that_fit(self) -> int:
+        """The first pass over the validation cases comes before any."""
+        iterations, wanted = self.settings.iterations, self.method.rollouts(self.lab)
+        if self.plan.search >= wanted:
+            return iterations
+        first = len(self.lab.val) * (1 + self.method.validates_last)
+        share = (self.plan.search - first) / max(1, wanted - first)
+        return min(iterations, max(1, round(share * iterations)))
 
     def finish(self, decided: Verdict) -> dict[str, Any]:
         lab, findings = self.lab, self.findings
@@ -118,7 +132,6 @@ class Search(Run):
         """Journal the one candidate that will meet the holdout, or say why there is none."""
         session, lab, findings = self.session, self.lab, self.findings
         session.budget.set_aside(2 * len(self.dataset.holdout))
-        out_of_budget = False
         try:
             session.progress.stage("Measuring the baseline")
             if self._has_no_headroom():
@@ -133,7 +146,7 @@ class Search(Run):
                 else "it used all its iterations"
             )
         except BudgetSpent as limit:
-            findings.stopped, out_of_budget = str(limit), True
+            findings.stopped, self.is_out_of_budget = str(limit), True
         finally:
             session.budget.keep_back(0)
         session.progress.note(
@@ -147,7 +160,7 @@ class Search(Run):
             if not self._refusal_in(checks):
                 self._record_choice(finalist.candidate, checks)
                 return None
-        return self._why_none(out_of_budget)
+        return self._why_none("no edit did well enough on validation to be worth a proof")
 
     def _record_choice(self, candidate: Candidate, checks: Sequence[Check]) -> None:
         chosen = {
@@ -199,21 +212,19 @@ class Search(Run):
         yield from (gate(candidate) for gate in self.gates)
         yield from finalist.checks
 
-    def _why_none(self, out_of_budget: bool) -> Verdict:
+    def _why_none(self, no_gain: str) -> Verdict:
         history = self.lab.history
         refused = [refusal for refusal in self._refusals() if refusal.guardrail != NO_CANDIDATE]
         broke_one = any("guardrail" in outcome.notes for _, outcome in history.settled)
         if self.findings.rejected or broke_one or (refused and not history.candidates()):
             return verdict.blocked([*self.findings.rejected, *refused][0])
-        if out_of_budget:
+        if self.is_out_of_budget:
             return verdict.unproven(
                 "budget", f"{self.findings.stopped}, and no edit had helped yet"
             )
         if not history.candidates():
             return verdict.unproven("no_candidate", "the proposer gave no usable edit")
-        return verdict.unproven(
-            "no_gain", "no edit did well enough on validation to be worth a proof"
-        )
+        return verdict.unproven("no_gain", no_gain)
 
     def _measure_extras(self, cases: Sequence[Case]) -> None:
         """Figures for the reviewer that decide nothing, as far as the budget goes."""

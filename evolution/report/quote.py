@@ -22,11 +22,16 @@ _PROPOSER_TOKENS = 300, 500
 
 
 def quote_of(
-    session: Session, findings: Findings, plan: Plan, alpha: float, thoughts: float = 0
+    session: Session,
+    findings: Findings,
+    plan: Plan,
+    alpha: float,
+    proposals: int = 0,
+    thoughts: float = 0,
 ) -> dict[str, Any]:
     """`thoughts` are the further calls that the proposer's model takes for each proposal."""
     roles, rollouts = {}, _rollouts(session, findings, plan)
-    by_role = _calls(session, findings, sum(rollouts.values()), thoughts)
+    by_role = _calls(session, findings, sum(rollouts.values()), proposals, thoughts)
     for role, (calls, read, written) in by_role.items():
         model = session.models.in_use.get(role)
         roles[role] = {
@@ -41,6 +46,7 @@ def quote_of(
         "dry_run": True,
         "agent": findings.agent,
         "rollouts": rollouts,
+        "proposals": proposals,
         "least_rollouts": plan.least,
         "by_role": roles,
         "cost_usd": None if None in costs else sum(filter(None, costs)),
@@ -60,7 +66,7 @@ def _rollouts(session: Session, findings: Findings, plan: Plan) -> dict[str, int
 
 
 def _calls(
-    session: Session, findings: Findings, rollouts: int, thoughts: float
+    session: Session, findings: Findings, rollouts: int, proposals: int, thoughts: float
 ) -> dict[Role, tuple[float, float, float]]:
     """For each role: calls, and the tokens that one call reads and writes."""
     cases, models = findings.dataset.cases, session.models.in_use
@@ -71,6 +77,9 @@ def _calls(
     calls: dict[Role, tuple[float, float, float]] = {"agent": (rollouts, text + request, reply)}
     if size := session.journal.get("agent_size"):
         calls["agent"] = rollouts * size["calls"], size["bytes"] / BYTES_PER_TOKEN + request, reply
+    if steps := session.journal.get("agent_steps"):
+        made, read, written = calls["agent"]
+        calls["agent"] = made * steps, read + written, written
     if "judge" in models:
         rubrics = [_tokens(case.expected_behavior) for case in cases if case.expected_behavior]
         read = _JUDGE_TOKENS[0] + request + reply + fmean(rubrics or [0])
@@ -79,7 +88,7 @@ def _calls(
         read = _PROPOSER_TOKENS[0] + text + 6 * (request + 2 * reply + 20)
         each = 1 if session.settings.proposer_cmd else 1 + thoughts
         calls["proposer"] = (
-            each * session.settings.iterations,
+            each * proposals,
             read,
             min(text + 20, _PROPOSER_TOKENS[1]),
         )

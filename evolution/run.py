@@ -14,7 +14,6 @@ from evolution.flow.comparing import Comparison
 from evolution.flow.job import Order
 from evolution.flow.proving import Run
 from evolution.flow.searching import Search
-from evolution.runtime import process
 from evolution.runtime.folders import require_state_home
 from evolution.runtime.nesting import refuse_nested_runs
 from evolution.runtime.session import Session, open_session
@@ -33,7 +32,7 @@ def evolve(order: Order, settings: Settings, progress: Progress) -> dict[str, An
     if not settings.dry_run:
         require_state_home()
     name = pr_builder.slug(order.name)
-    with process.one_run(), open_session(settings, progress, name) as session:
+    with open_session(settings, progress, name) as session:
         refuse_nested_runs(session)
         _record_order(session, order)
         try:
@@ -49,6 +48,8 @@ def evolve(order: Order, settings: Settings, progress: Progress) -> dict[str, An
         except (RunError, KeyboardInterrupt) as stop:
             if session.out:
                 stop.add_note(f"To go on, paying for nothing twice: evolve resume {session.out}")
+            if session.out and isinstance(stop, RunError) and not session.journal.rows("rollout"):
+                stop.add_note("If a model's name or a command is wrong, start a new run instead.")
             raise
 
 

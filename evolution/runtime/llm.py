@@ -163,7 +163,8 @@ class Model:
             return TooLongError(f"the request is too long for {said}")
         if isinstance(error, dspy.LMAuthError):
             return RunError(
-                f"The key was refused (HTTP {error.status}) by {said}\nSet a valid key."
+                f"The key was refused (HTTP {error.status}) by {said.splitlines()[0]}\n"
+                "Set a valid key."
             )
         if isinstance(error, dspy.LMBillingError):
             return RunError(f"No credit is left for {said}\nAdd credit, or name another model.")

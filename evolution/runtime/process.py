@@ -20,6 +20,7 @@ MAX_OUTPUT_BYTES = 8 * 2**20
 _GITHUB_TOKENS = ("GITHUB_TOKEN", "GH_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 _running: set[subprocess.Popen[bytes]] = set()
 _runs: set[object] = set()
+_runs_change = threading.Lock()
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,20 +88,16 @@ def run(
 @contextlib.contextmanager
 def one_run() -> Iterator[None]:
     """A program may have several runs under way. The last to finish ends what is left."""
-    _runs.add(token := object())
+    with _runs_change:
+        _runs.add(token := object())
     try:
         yield
     finally:
-        _runs.remove(token)
-        if not _runs:
-            end_all()
-
-
-def end_all() -> None:
-    """End every process that is still running, as on Ctrl-C, unless another run needs them."""
-    for process in list(_running) if len(_runs) <= 1 else ():
-        _running.discard(process)
-        _end(process)
+        with _runs_change:
+            _runs.remove(token)
+            for process in () if _runs else list(_running):
+                _running.discard(process)
+                _end(process)
 
 
 def _wait(process: subprocess.Popen[bytes], timeout: float, outputs: Sequence[IO[bytes]]) -> None:

@@ -1,7 +1,6 @@
 """The services that one run shares: its folder, journal, budget, models and workers."""
 
 import shutil
-import threading
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -24,8 +23,6 @@ from evolution.runtime.retry import Retrier
 from evolution.text import secrets
 
 JOURNAL_NAME = "journal.sqlite"
-_open: set["Session"] = set()
-_open_changes = threading.Lock()
 
 
 class Session:
@@ -42,8 +39,7 @@ class Session:
         self.retry = Retrier(settings.workers)
         self.workers = ThreadPoolExecutor(settings.workers, "worker")
         """Each task is one rollout or one proposal, and never waits for another task."""
-        with _open_changes:
-            _open.add(self)
+        cleanup.enter_context(process.one_run())
         cleanup.callback(self._stop)
         start = self.journal.once("start", "", lambda: {"id": uuid.uuid4().hex, "at": _now()})
         self.id: str = start["id"]
@@ -74,10 +70,6 @@ class Session:
     def _stop(self) -> None:
         self.retry.stop()
         self.workers.shutdown(wait=False, cancel_futures=True)
-        with _open_changes:
-            _open.discard(self)
-            if not _open:  # Another run of this program may be using some of them.
-                process.end_all()
 
 
 @contextmanager

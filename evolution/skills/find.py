@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
+from evolution.agents.hermes.install import usual_checkouts
 from evolution.domain.errors import InputError
 from evolution.runtime.folders import hermes_home
 from evolution.text.frontmatter import Document
@@ -63,8 +64,7 @@ def places(repo: Path | None) -> list[Path]:
     home, here = Path.home(), Path.cwd()
     project = next((p for p in (here, *here.parents) if (p / ".git").exists() and p != home), here)
     usual = [
-        hermes_home() / "hermes-agent",
-        home / ".hermes" / "hermes-agent",
+        *usual_checkouts(),
         hermes_home() / "skills",
         *([project] if project not in (home, *home.parents) else []),
         *(home / agent / "skills" for agent in (".claude", ".agents", ".codex")),

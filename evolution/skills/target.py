@@ -15,7 +15,6 @@ from evolution.text.frontmatter import BOM, Document
 from evolution.text.lines import line_ending, restyle, with_line_feeds
 from evolution.text.markdown import has_open_fence
 
-MAX_BYTES = MAX_SKILL_BYTES
 BODY = "body"
 NO_SKILL = Candidate({FILE_NAME: b""})
 """The file is there but empty, so that an agent command which reads it needs no special case."""
@@ -32,7 +31,7 @@ class SkillTarget:
 
     @property
     def brief(self) -> str:
-        limit = max(MAX_BYTES, len(self.base.files[FILE_NAME]))
+        limit = max(MAX_SKILL_BYTES, len(self.base.files[FILE_NAME]))
         return (
             f"- The text is the body of {FILE_NAME}, which instructs an AI agent. Its frontmatter "
             "and the skill's other files must not change.\n"
@@ -107,9 +106,10 @@ def load(skill: Skill, note: Callable[[str], None]) -> SkillTarget:
     require_text(base, skill)
     if skill.warning:
         note(skill.warning)
-    if (size := len(base.files[FILE_NAME])) > MAX_BYTES:
+    if (size := len(base.files[FILE_NAME])) > MAX_SKILL_BYTES:
         note(
-            f"{FILE_NAME} has {size:,} bytes, over the limit of {MAX_BYTES:,}, so it may not grow."
+            f"{FILE_NAME} has {size:,} bytes, over the limit of {MAX_SKILL_BYTES:,}, "
+            "so it may not grow."
         )
     return SkillTarget(skill.name, origin, base)
 
@@ -131,7 +131,7 @@ def instructions(candidate: Candidate) -> str:
 
 def _size_refusals(base: Candidate, candidate: Candidate) -> Iterator[Refusal]:
     return size_refusals(
-        "", len(candidate.files[FILE_NAME]), len(base.files[FILE_NAME]), MAX_BYTES, "bytes"
+        "", len(candidate.files[FILE_NAME]), len(base.files[FILE_NAME]), MAX_SKILL_BYTES, "bytes"
     )
 
 

@@ -8,11 +8,12 @@ from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
+from evolution.agents.hermes.install import usual_checkouts
 from evolution.cases.tables import Note
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.errors import InputError
 from evolution.runtime import checkout
-from evolution.runtime.folders import LITTER, hermes_home
+from evolution.runtime.folders import LITTER
 from evolution.tools.in_python import stripped_sentences
 from evolution.tools.schema import Tool
 from evolution.tools.target import ToolsTarget, is_python, tools_in
@@ -52,7 +53,7 @@ def _file(file: str, repo: Path | None) -> Path:
 def _usual_place(repo: Path | None) -> Path:
     here = Path.cwd()
     project = next((p for p in (here, *here.parents) if (p / ".git").exists()), here)
-    usual = [hermes_home() / "hermes-agent", Path.home() / ".hermes" / "hermes-agent", project]
+    usual = [*usual_checkouts(), project]
     named = repo or os.environ.get("HERMES_AGENT_REPO")
     places = [Path(named).expanduser()] if named else list(dict.fromkeys(usual))
     for place in places:

@@ -12,6 +12,7 @@ from evolution.domain.errors import InputError
 from evolution.domain.rollout import Agent
 from evolution.flow.job import Job
 from evolution.runtime.session import Session
+from evolution.search.methods import chosen_method
 from evolution.tools import find
 from evolution.tools.cases import commission, mined_cases
 from evolution.tools.guards import NONE, per_tool_check
@@ -32,6 +33,7 @@ def prepare(
             "--proposer examples only adds text, so it cannot serve --objective shorter. "
             "Name an --optimizer-model, or give --proposer-cmd."
         )
+    chosen_method(settings)  # A mistake in it shows before cases are paid for.
     agent, target = _agent(session, target, calling)
     proposer, claims = proposer_for(session, target), ClaimsCheck(session, target)
     cases = gather(

@@ -1,6 +1,6 @@
 """Every method at one cost, and the ablations, in the simulated worlds.
 
-    python benchmarks/equal_cost.py [--seeds 6] [--cost 900] [--plot FILE] [--keep FOLDER]
+    python benchmarks/equal_cost.py [--seeds 10] [--cost 900] [--plot FILE] [--keep FOLDER]
 
 Cost is rollouts plus 5 for each proposal. It is a hard limit that covers all up to the choice of
 a finalist, whose true score is the result. Intervals are 95%. A difference is paired by world and
@@ -20,7 +20,7 @@ from statistics import fmean
 from typing import Any
 
 from scipy.stats import t
-from worlds import PROPOSAL_COST, START, WORLDS, World, margin_of, prepared, text_of
+from worlds import FIRST_SEED, PROPOSAL_COST, START, WORLDS, World, margin_of, prepared, text_of
 
 from evolution.core import evaluator
 from evolution.flow.searching import Search
@@ -96,7 +96,7 @@ def one_run(name: str, kind: str, seed: int, cost: int) -> dict[str, Any]:
 
 def measured(name: str, cost: int, seeds: int, keep: Path) -> Runs:
     runs = []
-    for seed in range(seeds):
+    for seed in range(FIRST_SEED, FIRST_SEED + seeds):
         path = keep / f"{name}-{cost}-{seed}.json"
         if not path.exists():
             path.write_text(json.dumps([one_run(name, kind, seed, cost) for kind in WORLDS]))
@@ -163,7 +163,7 @@ def plot(results: dict[str, Runs], ranked: Sequence[str], path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=6)
+    parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--cost", type=int, default=900)
     parser.add_argument("--plot", type=Path)
     parser.add_argument("--keep", type=Path, help="Store results here, and reuse those that are.")

@@ -11,8 +11,9 @@ import os
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from statistics import fmean
 
 from peers import with_gepa
@@ -21,6 +22,8 @@ from worlds import FIRST_SEED, START, World, prepared, raced
 from evolution.domain.progress import Progress
 
 GEPA_COST = 2400
+AT_ONCE = 5
+"""Runs that go side by side, since they mostly sleep. The largest worlds get this many seeds."""
 SIZES = ((16, 16, 24), (16, 64, 120), (64, 64, 120), (64, 256, 480), (256, 256, 480))
 """Workers, topics and iterations. A world has 3.75 training and 2.5 validation cases a topic."""
 
@@ -36,6 +39,13 @@ def timed(
     return world.true_score(text), took / seconds, busy, (time.process_time() - cpu) / took
 
 
+def timed_race(
+    topics: int, seconds: float, workers: int, iterations: int, seed: int
+) -> tuple[float, ...]:
+    world = World("additive", FIRST_SEED + seed, topics, seconds)
+    return timed(world, workers, seconds, partial(raced, workers=workers, iterations=iterations))
+
+
 def show(name: str, workers: int, topics: int, runs: list[tuple[float, ...]]) -> None:
     score, took, busy, cpu = map(fmean, zip(*runs, strict=True))
     figures = f"{len(runs)} | {score:.2f} | {took:.0f} | {busy:.0%} | {cpu:.0%}"
@@ -47,13 +57,9 @@ def waiting(seeds: int, seconds: float, sizes: list[int]) -> None:
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for workers, topics, iterations in (SIZES[n] for n in sizes):
         slower = seconds * workers / 16  # Keeps the calls a second, and so the CPU's share, level.
-
-        def race(world: World, workers: int = workers, iterations: int = iterations) -> str:
-            return raced(world, workers=workers, iterations=iterations)
-
-        count = max(1, seeds * 16 // topics // (workers // 16))
-        worlds = (World("additive", FIRST_SEED + n, topics, slower) for n in range(count))
-        runs = [timed(world, workers, slower, race) for world in worlds]
+        race = partial(timed_race, topics, slower, workers, iterations)
+        with ProcessPoolExecutor(AT_ONCE) as together:
+            runs = list(together.map(race, range(seeds if workers == 16 else AT_ONCE)))
         show(f"race, {iterations} iterations", workers, topics, runs)
 
 

@@ -332,3 +332,10 @@ def test_it_moves_on_from_cases_that_no_edit_helps():
     bench.run(workers=1, iterations=8)
     shown = [{item.case.key for item in brief.evidence} for brief in bench.briefs]
     assert len(shown) == 8 and not shown[-1] & set().union(*shown[:-1])
+
+
+def test_gepa_builds_each_edit_on_the_best_text_and_not_on_the_shortest():
+    bench = Bench(rows=cases(val=8))
+    assert lines_added(bench.run(optimizer="gepa", workers=1, iterations=4)) == sorted(
+        map(rule, DOCKS)
+    )

@@ -10,6 +10,7 @@ from gepa.core.adapter import EvaluationBatch
 from gepa.proposer.reflective_mutation.reflection_lm import ReflectionProposal
 from gepa.strategies.proposal_sampling import IndependentSampling
 
+from evolution.core.fitness import length_penalty
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
 from evolution.search.brief import Evidence
@@ -37,7 +38,7 @@ def search(lab: Lab) -> None:
             reflection_strategy=adapter,
             sampling_strategy=IndependentSampling(_pinned_at_once(lab)),
             batch_sampler=_Batches(len(lab.train), lab.proposer.batch_size, lab.settings.seed),
-            # With a length penalty no score is perfect, so `reflect_many` does the skipping.
+            # A cut starts from a perfect batch, so `reflect_many` does the skipping.
             skip_perfect_score=False,
             acceptance_criterion="improvement_or_equal" if shorter else "strict_improvement",
             stop_callbacks=adapter.is_done,
@@ -83,7 +84,7 @@ class _Adapter:
             )
 
     def _is_perfect(self, program: Program) -> bool:
-        """Shorter texts stay on GEPA's front, and it would go on mending those."""
+        """GEPA would go on mending the texts that tie with it on some case."""
         lab, candidate = self._lab, self._candidate(program)
         if any(lab.score(candidate, case) != 1 for case in lab.val):
             return False
@@ -102,7 +103,11 @@ class _Adapter:
             batches = []
             for candidate, cases in jobs:
                 traces = [Evidence(case, next(rollouts)) for case in cases]
-                scores = [lab.fitness(candidate, item.case, item.rollout) for item in traces]
+                # Otherwise the shortest text would win each tied case, fill the front, and be the
+                # parent of nearly every edit.
+                is_cutting = lab.settings.objective == "shorter"
+                penalty = length_penalty(lab.growth_bytes(candidate)) if is_cutting else 0
+                scores = [lab.fitness(item.case, item.rollout) - penalty for item in traces]
                 batches.append(EvaluationBatch([None] * len(cases), scores, traces))
                 lab.show_best(candidate)
             return batches

@@ -13,7 +13,6 @@ from typing import Any, TypeVar
 
 from evolution.core.constraints import Guardrails
 from evolution.core.evaluator import Evaluator, Trial
-from evolution.core.fitness import length_penalty
 from evolution.core.versions import review_comments
 from evolution.domain.candidate import Candidate, Refusal, Target, label_of, text_bytes
 from evolution.domain.case import Case, fingerprint
@@ -131,13 +130,13 @@ class Lab:
                 self._sizes[version.id] = text_bytes(self.target, version)
         return self._sizes[candidate.id] - self._sizes[self.base.id]
 
-    def fitness(self, candidate: Candidate, case: Case, rollout: Rollout) -> float:
+    def fitness(self, case: Case, rollout: Rollout) -> float:
         """A number for engines that cannot take "unknown". It steers, and is never reported.
 
         A failed rollout is taken to have gone as the baseline's did: neither a gain nor a loss.
         """
         score = rollout.score if rollout.score is not None else self.score(self.base, case)
-        return (0.5 if score is None else score) - length_penalty(self.growth_bytes(candidate))
+        return 0.5 if score is None else score
 
     def show_best(self, candidate: Candidate) -> None:
         """Tell the user if this candidate has the best validation score so far."""

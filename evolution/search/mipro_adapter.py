@@ -12,6 +12,7 @@ from typing import Any
 import dspy
 from dspy.lm15 import Message, Request, Response, Usage
 
+from evolution.core.fitness import length_penalty
 from evolution.domain.candidate import Candidate, Refusal
 from evolution.domain.case import Case, fingerprint
 from evolution.domain.errors import CallError, InputError, RunError
@@ -74,9 +75,8 @@ class _Texts:
             return dspy.Prediction(reply="", fitness=_REFUSED)
         (rollout,) = lab.measure(candidate, [case])
         lab.show_best(candidate)
-        return dspy.Prediction(
-            reply=rollout.reply.text, fitness=lab.fitness(candidate, case, rollout)
-        )
+        fitness = lab.fitness(case, rollout) - length_penalty(lab.growth_bytes(candidate))
+        return dspy.Prediction(reply=rollout.reply.text, fitness=fitness)
 
     def __deepcopy__(self, memo: object) -> "_Texts":
         return self

@@ -308,11 +308,13 @@ def test_an_alias_bomb_is_refused_before_it_is_expanded(saved, text):
     assert "aliases expand too far" in said or "nested too deeply" in said
 
 
-def test_a_bomb_in_hermess_config_counts_as_a_broken_file(saved, own_home):
+def test_a_bomb_in_hermess_config_counts_as_a_broken_file(own_home):
     (own_home / ".hermes").mkdir()
     (own_home / ".hermes" / "config.yaml").write_text(BOMB + "platform_hints: {cli: {replace: x}}")
     assert not _replaces_hint("cli")
-    assert not shelf_of(Skill.at(saved("SKILL.md", SKILL)), in_hermes=True).neighbours
+    (folder := own_home / "alone" / "triage").mkdir(parents=True)
+    (folder / "SKILL.md").write_bytes(SKILL.encode())
+    assert not shelf_of(Skill.at(folder / "SKILL.md"), in_hermes=True).neighbours
 
 
 def test_ordinary_aliases_are_followed_and_a_dropped_comment_is_noted(saved):

@@ -14,7 +14,8 @@ _FRONTMATTER = re.compile(r"---[ \t]*\r?\n(?P<yaml>(?:.*\n)*?)---[ \t]*(?:\r?\n|
 _BREAKS = "\r\n\x85\u2028\u2029"
 _REST, _INDENT = rf"[^{_BREAKS}]*", rf"[{_BREAKS}][{_BREAKS} \t]*+(?<=[ \t])"
 # The rest of the line and the indented lines after it, less any comments at their end.
-_VALUE = rf"{_REST}(?:(?:{_INDENT}#{_REST})*+{_INDENT}[^#]{_REST})*"
+# The group is atomic because Python before 3.11.5 mismatches a possessive one.
+_VALUE = rf"{_REST}(?:(?>(?:{_INDENT}#{_REST})*){_INDENT}[^#]{_REST})*"
 _FIELD = re.compile(rf"^([\w-]+)[ \t]*:({_VALUE})", re.MULTILINE)
 _KNOWN = ("name", "description")
 _COMMENTED = re.compile(

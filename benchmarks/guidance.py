@@ -21,11 +21,11 @@ from evolution.domain.progress import Progress
 from evolution.domain.rollout import Reply
 from evolution.domain.settings import Settings
 from evolution.flow.climbing import grade, reply_with
-from evolution.runtime.session import Session
-from evolution.runtime.text_files import TextFiles
 from evolution.search import eve
 from evolution.search.brief import Brief, Proposal
 from evolution.search.lab import Lab
+from evolution.session import Session
+from evolution.system.text_files import TextFiles
 
 PROPOSALS, TRIES, DIMENSIONS, DECADES = 60, 20, 4, 10
 ARMS = (("evolving", 0.3), *(("frozen", step) for step in (0.3, 0.1, 0.05, 0.03)))

@@ -22,8 +22,8 @@ from evolution.agents.hermes.inside.worker import QUIET
 from evolution.agents.hermes.install import find_install
 from evolution.agents.hermes.runner import Runner, Setup
 from evolution.domain.candidate import Candidate
-from evolution.runtime import process
-from evolution.runtime.folders import scratch_folder, write_candidate
+from evolution.system import process
+from evolution.system.folders import scratch_folder, write_candidate
 
 TARGET = 0.5
 TASK, ANSWER = "glass today", "south"

@@ -31,10 +31,10 @@ from evolution.domain.rollout import Agent, Reply
 from evolution.domain.settings import Settings
 from evolution.flow.job import Job
 from evolution.flow.searching import Search
-from evolution.runtime.journal import Journal
-from evolution.runtime.session import Session
+from evolution.session import Session
 from evolution.skills.agents import dspy_agent
 from evolution.skills.target import SkillTarget
+from evolution.store.journal import Journal
 
 SETTINGS = Settings(eval_model="local", max_tokens=12, proposer="examples", workers=1)
 

@@ -23,8 +23,8 @@ from evolution.domain.rollout import Reply
 from evolution.domain.settings import Settings
 from evolution.flow.job import Job
 from evolution.flow.searching import Search
-from evolution.runtime.session import Session
 from evolution.search.brief import Brief, Proposal
+from evolution.session import Session
 from evolution.skills.target import BODY, SkillTarget
 
 SIZES: dict[Split, int] = {"train": 20, "val": 20, "holdout": 40}

@@ -11,10 +11,10 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from evolution.cli.options import carry_out
 from evolution.domain.settings import Settings
 from evolution.flow.job import Job, Order
-from evolution.options import carry_out
-from evolution.runtime.session import Session
+from evolution.session import Session
 from evolution.tools.job import prepare
 
 DESCRIPTIONS = {

@@ -32,8 +32,8 @@ from evolution.domain.rollout import Reply
 from evolution.domain.settings import Settings
 from evolution.flow.job import Job
 from evolution.flow.searching import Search
-from evolution.runtime.session import Session
 from evolution.search.brief import Brief, NoCandidate, Proposal
+from evolution.session import Session
 from evolution.skills.target import BODY, SkillTarget
 
 WORLDS = ("additive", "costly", "tangled", "noisy")

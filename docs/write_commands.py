@@ -6,7 +6,7 @@ from dataclasses import fields
 
 import click
 
-from evolution.cli import main
+from evolution.cli.main import main
 from evolution.domain.settings import Settings
 
 SHARED = {item.name for item in fields(Settings)} | {"config"}

@@ -9,9 +9,9 @@ def main() -> None:
     # the exit, takes a quarter of a short run.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    from evolution import cli
+    from evolution.cli.main import main as evolve
 
-    cli.main()
+    evolve()
 
 
 if __name__ == "__main__":

@@ -14,9 +14,9 @@ from evolution.flow.comparing import Comparison
 from evolution.flow.job import Order
 from evolution.flow.proving import Run
 from evolution.flow.searching import Search
-from evolution.runtime.folders import require_state_home
-from evolution.runtime.nesting import refuse_nested_runs
-from evolution.runtime.session import Session, open_session
+from evolution.session import Session, open_session
+from evolution.system.folders import require_state_home
+from evolution.system.nesting import refuse_nested_runs
 from evolution.text.secrets import scrub
 
 FREE_TO_CHANGE = ("out", "workers", "timeout", "max_rollouts", "max_cost", "open_pr", "cluster")

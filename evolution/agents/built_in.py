@@ -6,7 +6,7 @@ from evolution.agents.planner import PlanningAgent
 from evolution.agents.refine import RefiningAgent
 from evolution.agents.steps import Instructions
 from evolution.domain.rollout import Agent
-from evolution.runtime.session import Session
+from evolution.session import Session
 
 IN_STEPS: dict[str | None, type[RefiningAgent | PlanningAgent]] = {
     "refine": RefiningAgent,

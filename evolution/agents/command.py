@@ -13,10 +13,10 @@ from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.errors import CallError, InputError
 from evolution.domain.rollout import Reply, ToolCall, Usage
-from evolution.runtime import process
-from evolution.runtime.budget import Bill
-from evolution.runtime.folders import scratch_folder, write_candidate
-from evolution.runtime.session import Session
+from evolution.models.budget import Bill
+from evolution.session import Session
+from evolution.system import process
+from evolution.system.folders import scratch_folder, write_candidate
 from evolution.text.lines import shorten
 from evolution.text.secrets import scrub
 

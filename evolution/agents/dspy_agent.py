@@ -9,7 +9,7 @@ from evolution.agents.request import request_of
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.rollout import Reply
-from evolution.runtime.session import Session
+from evolution.session import Session
 
 
 class SkillProgram(dspy.Module):

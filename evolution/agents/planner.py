@@ -11,8 +11,8 @@ from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.errors import CallError
 from evolution.domain.rollout import Agent, Reply
-from evolution.runtime.folders import write_candidate
-from evolution.runtime.session import Session
+from evolution.session import Session
+from evolution.system.folders import write_candidate
 from evolution.text.lines import shorten
 from evolution.text.markdown import fenced
 from evolution.text.replies import read_objects

@@ -17,9 +17,9 @@ from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.errors import CallError, EvolveError, InputError
 from evolution.domain.rollout import NO_USAGE, Reply, ToolCall
-from evolution.runtime import sandbox
-from evolution.runtime.folders import scratch_folder, write_candidate
-from evolution.runtime.session import Session
+from evolution.session import Session
+from evolution.system import sandbox
+from evolution.system.folders import scratch_folder, write_candidate
 
 _SUBMIT = "submit"
 

@@ -9,7 +9,7 @@ from evolution.agents.steps import Instructions, Steps, own_prompt
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.rollout import Agent, Reply
-from evolution.runtime.session import Session
+from evolution.session import Session
 from evolution.text.markdown import fenced
 
 ROUNDS = 3

@@ -11,7 +11,7 @@ from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.errors import CallError
 from evolution.domain.rollout import NO_USAGE, Agent, Reply
-from evolution.runtime.session import Session
+from evolution.session import Session
 
 Instructions = Callable[[Candidate], str]
 

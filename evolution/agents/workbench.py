@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from evolution.domain.errors import CallError
-from evolution.runtime.sandbox import SYSTEM_PATH, Sandbox
+from evolution.system.sandbox import SYSTEM_PATH, Sandbox
 from evolution.text.lines import shorten
 
 TOOLSETS = {"file": ("list_files", "read_file", "write_file"), "terminal": ("terminal",)}

@@ -8,7 +8,7 @@ from evolution.cases.tables import Note
 from evolution.domain.candidate import Target
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError
-from evolution.runtime.folders import CASE_SUFFIXES, state_home
+from evolution.system.folders import CASE_SUFFIXES, state_home
 
 _EVALS = ("evals/evals.json", "evals.json")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from evolution.domain.errors import InputError
-from evolution.runtime.folders import scratch_folder
+from evolution.system.folders import scratch_folder
 
 PREFIX = "hf:"
 MAX_ROWS = 200_000

@@ -13,7 +13,7 @@ from evolution.cases import hub
 from evolution.cases.tables import Note, Number, Row, read_rows, read_text
 from evolution.domain.case import FILE_FIELDS, SCORING_FIELDS, SPLITS, Case, Source, Split
 from evolution.domain.errors import InputError
-from evolution.runtime.folders import CASE_SUFFIXES
+from evolution.system.folders import CASE_SUFFIXES
 from evolution.text.nested import bounded_json
 
 MAX_CASES = hub.MAX_ROWS

@@ -12,9 +12,9 @@ from evolution.cases.history.stream import exchanges
 from evolution.cases.tables import Note
 from evolution.domain.candidate import Target
 from evolution.domain.case import CORRECTION_MARK, Case, fingerprint
-from evolution.runtime import judging
-from evolution.runtime.llm import Model
-from evolution.runtime.session import Session
+from evolution.models.llm import Model
+from evolution.programs import judging
+from evolution.session import Session
 from evolution.text.lines import count, shorten
 from evolution.text.replies import read_objects, read_score
 

@@ -10,8 +10,8 @@ from evolution.cases.writer import Commission, written_cases
 from evolution.domain.candidate import Target, label_of
 from evolution.domain.case import HOLDOUT_SHARE, SCORING_FIELDS, Case, fingerprint
 from evolution.domain.errors import InputError
-from evolution.runtime.ledger import Ledger
-from evolution.runtime.session import Session
+from evolution.session import Session
+from evolution.store.ledger import Ledger
 from evolution.text.frontmatter import BOM
 from evolution.text.lines import count
 

@@ -11,11 +11,11 @@ from filelock import FileLock
 
 from evolution.domain.candidate import Target
 from evolution.domain.errors import CallError, RunError
-from evolution.runtime.folders import state_home
-from evolution.runtime.journal import Journal
-from evolution.runtime.judging import UnusableAnswer
-from evolution.runtime.llm import Model
-from evolution.runtime.session import Session
+from evolution.models.llm import Model
+from evolution.programs.judging import UnusableAnswer
+from evolution.session import Session
+from evolution.store.journal import Journal
+from evolution.system.folders import state_home
 from evolution.text.lines import count
 
 

@@ -12,7 +12,7 @@ import yaml
 
 from evolution.cases import hub
 from evolution.domain.errors import InputError
-from evolution.runtime.folders import CASE_SUFFIXES
+from evolution.system.folders import CASE_SUFFIXES
 from evolution.text.lines import with_line_feeds
 from evolution.text.nested import TOO_DEEP, shallow, unique, yaml_fault
 from evolution.text.saved import decoded, hint, line_of

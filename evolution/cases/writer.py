@@ -12,8 +12,8 @@ from evolution.cases.read import cases_from
 from evolution.domain.candidate import Target
 from evolution.domain.case import Case, fingerprint
 from evolution.domain.errors import InputError, RunError
-from evolution.runtime import judging
-from evolution.runtime.session import Session
+from evolution.programs import judging
+from evolution.session import Session
 from evolution.text.lines import count, shorten
 from evolution.text.markdown import fenced
 from evolution.text.replies import read_objects

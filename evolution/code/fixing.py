@@ -5,20 +5,20 @@ from dataclasses import replace
 
 from evolution.code.ladder import EDGES, REPRODUCTION, WHOLE, WITHOUT_BENCHMARKS, Ladder
 from evolution.code.target import CodeTarget
-from evolution.core import verdict
 from evolution.core.dataset_builder import Dataset
 from evolution.core.gates.repository_tests import RepositoryTests
-from evolution.core.proof import DEFAULT_REPEATS
-from evolution.core.verdict import Verdict
+from evolution.core.proof import verdict
+from evolution.core.proof.paired import DEFAULT_REPEATS
+from evolution.core.proof.verdict import Verdict
 from evolution.domain.candidate import Candidate, Refusal
 from evolution.domain.check import Check, Gate
 from evolution.domain.errors import BudgetSpent, InputError
 from evolution.flow.climbing import Climb
 from evolution.flow.job import Job
-from evolution.runtime.session import Session
 from evolution.search import edits
 from evolution.search.finalists import MOST_FINALISTS
 from evolution.search.lab import PROBE
+from evolution.session import Session
 from evolution.text import hunks
 from evolution.text.lines import count
 

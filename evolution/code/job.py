@@ -15,10 +15,10 @@ from evolution.domain.case import Case
 from evolution.domain.errors import InputError
 from evolution.flow.climbing import grade, method_for
 from evolution.flow.job import Job
-from evolution.runtime import checkout
-from evolution.runtime.forge import issue_text
-from evolution.runtime.session import Session
 from evolution.search.proposers import chosen_proposer
+from evolution.session import Session
+from evolution.system import checkout
+from evolution.system.forge import issue_text
 from evolution.text.frontmatter import BOM
 from evolution.text.markdown import fenced
 

@@ -13,7 +13,7 @@ from evolution.domain.case import Case, Task
 from evolution.domain.check import Check, Gate
 from evolution.domain.rollout import Reply
 from evolution.flow.climbing import reply_with
-from evolution.runtime.session import Session
+from evolution.session import Session
 from evolution.text.lines import count
 
 REPRODUCTION, EDGES = "reproduction", "edge_cases"

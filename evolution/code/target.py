@@ -13,8 +13,8 @@ from evolution.code.special_cases import special_cases
 from evolution.core.gates.choose_tests import files_concerning
 from evolution.domain.candidate import Candidate, Origin, Refusal
 from evolution.domain.errors import InputError
-from evolution.runtime import checkout
-from evolution.runtime.text_files import TextFiles, text_of
+from evolution.system import checkout
+from evolution.system.text_files import TextFiles, text_of
 from evolution.text.frontmatter import BOM
 
 

@@ -13,9 +13,9 @@ from evolution.code.target import CodeTarget
 from evolution.core.gates.workspace import python_for, workspace
 from evolution.domain.candidate import Candidate, Refusal
 from evolution.domain.errors import CallError
-from evolution.runtime import process
-from evolution.runtime.sandbox import Sandbox, is_confined
-from evolution.runtime.session import Session
+from evolution.session import Session
+from evolution.system import process
+from evolution.system.sandbox import Sandbox, is_confined
 
 MAX_MEMORY_BYTES = 2 * 2**30
 _MAX_FILE_BLOCKS = 2**20

@@ -7,8 +7,8 @@ from evolution.code.reproduction import Reproduction, placed
 from evolution.code.target import CodeTarget
 from evolution.code.trials import Trial, Trials
 from evolution.domain.errors import InputError
-from evolution.runtime import judging
-from evolution.runtime.session import Session
+from evolution.programs import judging
+from evolution.session import Session
 from evolution.text.lines import count, with_line_feeds
 from evolution.text.replies import Unreadable, read_score
 from evolution.text.secrets import find_secrets

@@ -10,7 +10,7 @@ from evolution.core.gates.terminal import TerminalTasks
 from evolution.domain.candidate import Target
 from evolution.domain.check import Check, Gate
 from evolution.domain.errors import InputError
-from evolution.runtime.session import Session
+from evolution.session import Session
 
 NONE, TESTS = "none", "tests"
 

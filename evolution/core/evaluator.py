@@ -11,13 +11,13 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Protocol
 
+from evolution.agents.cluster import ClusterAgent
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
 from evolution.domain.errors import BudgetSpent, CallError, RunError
 from evolution.domain.rollout import Agent, Grade, Reply, Rollout, ToolCall, Usage
-from evolution.runtime.cluster import ClusterAgent
-from evolution.runtime.folders import scratch_folder, write_candidate
-from evolution.runtime.session import Session
+from evolution.session import Session
+from evolution.system.folders import scratch_folder, write_candidate
 from evolution.text.lines import shorten
 from evolution.text.secrets import scrub
 

@@ -10,10 +10,11 @@ from pathlib import Path
 from evolution.domain.case import Case
 from evolution.domain.errors import CallError, InputError
 from evolution.domain.rollout import Grade, Reply
-from evolution.runtime import judging, process
-from evolution.runtime.models import Role
-from evolution.runtime.sandbox import SYSTEM_PATH, Sandbox, is_confined, python_folders
-from evolution.runtime.session import Session
+from evolution.models.roles import Role
+from evolution.programs import judging
+from evolution.session import Session
+from evolution.system import process
+from evolution.system.sandbox import SYSTEM_PATH, Sandbox, is_confined, python_folders
 from evolution.text.lines import shorten
 
 LENGTH_PENALTY = 0.005

@@ -9,8 +9,8 @@ from evolution.domain.candidate import Candidate, Target
 from evolution.domain.case import Case
 from evolution.domain.check import Check
 from evolution.domain.errors import CallError
-from evolution.runtime.local_model import LOCAL
-from evolution.runtime.session import Session
+from evolution.models.local_model import LOCAL
+from evolution.session import Session
 from evolution.text.lines import count, shorten, words
 from evolution.text.markdown import Block, blocks
 

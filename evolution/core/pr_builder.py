@@ -7,9 +7,9 @@ from pathlib import Path
 
 from evolution.domain.candidate import Candidate, Origin, Target
 from evolution.domain.errors import InputError, RunError
-from evolution.runtime import checkout
-from evolution.runtime.forge import Forge, PullRequest
-from evolution.runtime.session import Session
+from evolution.session import Session
+from evolution.system import checkout
+from evolution.system.forge import Forge, PullRequest
 
 
 def make_branch(session: Session, target: Target, winner: Candidate, message: str) -> str | None:

@@ -7,8 +7,8 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from evolution.cli.options import Command, carry_out, settings_options
 from evolution.domain.settings import Settings
-from evolution.options import Command, carry_out, settings_options
 
 _URL = re.compile(r"(?:https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
 

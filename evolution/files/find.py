@@ -16,9 +16,9 @@ from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.case import fingerprint
 from evolution.domain.errors import InputError
 from evolution.files.target import FilesTarget, is_within
-from evolution.runtime import checkout
-from evolution.runtime.folders import read_candidate, state_home
-from evolution.runtime.session import Session
+from evolution.session import Session
+from evolution.system import checkout
+from evolution.system.folders import read_candidate, state_home
 from evolution.text.secrets import scrub
 
 

@@ -12,7 +12,7 @@ from evolution.agents.hermes.choice import borrow_model
 from evolution.agents.toolsets import chosen_toolsets
 from evolution.cases.sources import gather
 from evolution.core.meaning import is_prose
-from evolution.core.verdict import Verdict
+from evolution.core.proof.verdict import Verdict
 from evolution.domain.candidate import Candidate
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Agent
@@ -25,8 +25,8 @@ from evolution.flow.climbing import grade, method_for
 from evolution.flow.job import Job, require_proposer
 from evolution.flow.scratch_refs import keep_lineage
 from evolution.flow.searching import Search
-from evolution.runtime.session import Session
-from evolution.runtime.text_files import text_of
+from evolution.session import Session
+from evolution.system.text_files import text_of
 
 
 def prepare(

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from evolution.core import interval, verdict
 from evolution.core.dataset_builder import Dataset
-from evolution.core.proof import Pair, Proof
-from evolution.core.verdict import Verdict
+from evolution.core.proof import interval, verdict
+from evolution.core.proof.paired import Pair, Proof
+from evolution.core.proof.verdict import Verdict
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case, Split
 from evolution.domain.errors import BudgetSpent, InputError, RunError
@@ -17,8 +17,8 @@ from evolution.files.steps import FRESH
 from evolution.files.target import review_warnings
 from evolution.flow.climbing import Climb
 from evolution.flow.job import Job
-from evolution.runtime.session import Session
 from evolution.search.finalists import MOST_FINALISTS
+from evolution.session import Session
 
 MEASUREMENTS = 10
 _TO_CHOOSE = 3

@@ -14,10 +14,11 @@ from evolution.domain.rollout import Grade, Reply
 from evolution.files.objective import Objective, Step
 from evolution.files.target import FilesTarget
 from evolution.flow.climbing import reply_with
-from evolution.runtime import judging, process
-from evolution.runtime.nesting import MARK
-from evolution.runtime.sandbox import Sandbox, is_confined
-from evolution.runtime.session import Session
+from evolution.programs import judging
+from evolution.session import Session
+from evolution.system import process
+from evolution.system.nesting import MARK
+from evolution.system.sandbox import Sandbox, is_confined
 from evolution.text.lines import count, shorten
 
 FRESH = "Fresh measurement"

@@ -11,9 +11,9 @@ from evolution.core.meaning import is_prose
 from evolution.domain.candidate import Candidate, Refusal
 from evolution.files.frozen import as_written, frozen_settings, is_frozen_file
 from evolution.flow.resources import owner
-from evolution.runtime import checkout
-from evolution.runtime.text_files import TextFiles, text_of
 from evolution.search.eve import WORKSPACE
+from evolution.system import checkout
+from evolution.system.text_files import TextFiles, text_of
 from evolution.text.frontmatter import BOM, Document
 
 MAX_GROWTH_BYTES = 100_000

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from evolution.core.dataset_builder import Dataset
-from evolution.core.plan import Plan
-from evolution.core.verdict import Verdict
+from evolution.core.proof.plan import Plan
+from evolution.core.proof.verdict import Verdict
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
 from evolution.domain.errors import BudgetSpent, InputError
@@ -16,11 +16,11 @@ from evolution.flow.job import Job
 from evolution.flow.proving import Run
 from evolution.flow.scratch_refs import keep_lineage
 from evolution.flow.searching import Search
-from evolution.runtime.session import Session
 from evolution.search.code_methods import REPAIRS
 from evolution.search.lab import Lab
 from evolution.search.methods import Method, chosen_method
 from evolution.search.proposers import chosen_proposer
+from evolution.session import Session
 
 
 class Climb(Search):

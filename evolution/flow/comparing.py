@@ -1,12 +1,13 @@
 """The proof alone, for a version that a person wrote."""
 
-from evolution.core import dataset_builder, verdict
+from evolution.core import dataset_builder
 from evolution.core.constraints import secret_refusals
-from evolution.core.verdict import Verdict
+from evolution.core.proof import verdict
+from evolution.core.proof.verdict import Verdict
 from evolution.domain.check import Check
 from evolution.flow.job import Job
 from evolution.flow.proving import Run
-from evolution.runtime.session import Session
+from evolution.session import Session
 
 
 class Comparison(Run):

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from evolution.core.evaluator import Grades
-from evolution.core.proof import Guard
+from evolution.core.proof.paired import Guard
 from evolution.domain.candidate import Candidate, Target
 from evolution.domain.case import Case
 from evolution.domain.check import Gate
 from evolution.domain.rollout import Agent
-from evolution.runtime.session import Session
 from evolution.search.brief import Proposer
 from evolution.search.method import Method
 from evolution.search.methods import chosen_method
+from evolution.session import Session
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from evolution.core import allowance, benchmark_gate, dataset_builder, interval, verdict, versions
+from evolution.core import benchmark_gate, dataset_builder
+from evolution.core.changes import versions
 from evolution.core.evaluator import Evaluator
 from evolution.core.fitness import Grader
-from evolution.core.plan import Plan, plan_run, reach
-from evolution.core.proof import Pair, Proof, must_pass_check, run_pairs
-from evolution.core.verdict import Verdict
+from evolution.core.proof import allowance, interval, verdict
+from evolution.core.proof.paired import Pair, Proof, must_pass_check, run_pairs
+from evolution.core.proof.plan import Plan, plan_run, reach
+from evolution.core.proof.verdict import Verdict
 from evolution.domain.candidate import Candidate, Refusal, label_of, text_bytes
 from evolution.domain.case import Case
 from evolution.domain.check import Check, Gate
@@ -20,9 +22,9 @@ from evolution.flow.shipping import Shipper
 from evolution.flow.transfer import Transfer
 from evolution.report import quote
 from evolution.report.result import Findings
-from evolution.runtime.ledger import Ledger
-from evolution.runtime.runs import seconds_worked
-from evolution.runtime.session import Session
+from evolution.session import Session
+from evolution.store.ledger import Ledger
+from evolution.store.runs import seconds_worked
 from evolution.text.secrets import scrub
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from evolution.core.verdict import points
+from evolution.core.proof.verdict import points
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
 from evolution.domain.check import Check
@@ -11,7 +11,7 @@ from evolution.domain.errors import BudgetSpent, RunError
 from evolution.domain.rollout import mean_score
 from evolution.report.formats import percent
 from evolution.report.result import Findings
-from evolution.runtime.session import Session
+from evolution.session import Session
 from evolution.text.lines import count
 
 NAME = "resources (reported only)"

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
-from evolution.runtime import checkout
 from evolution.search.lab import Lab
+from evolution.system import checkout
 
 
 def keep_lineage(lab: Lab) -> None:

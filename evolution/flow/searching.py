@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from evolution.core import dataset_builder, meaning, verdict
+from evolution.core import dataset_builder, meaning
 from evolution.core.constraints import PastedCases
-from evolution.core.proof import DEFAULT_REPEATS, Proof, must_pass_check, run_pairs
-from evolution.core.verdict import Verdict
+from evolution.core.proof import verdict
+from evolution.core.proof.paired import DEFAULT_REPEATS, Proof, must_pass_check, run_pairs
+from evolution.core.proof.verdict import Verdict
 from evolution.domain.candidate import Candidate, Refusal, label_of
 from evolution.domain.case import Case
 from evolution.domain.check import Check
@@ -16,8 +17,6 @@ from evolution.flow.job import Job
 from evolution.flow.proving import Run
 from evolution.report.quote import quote_of
 from evolution.report.result import Variant
-from evolution.runtime.ledger import Ledger
-from evolution.runtime.session import Session
 from evolution.search.brief import Proposer
 from evolution.search.cuts import Cutter
 from evolution.search.finalists import Finalist
@@ -25,6 +24,8 @@ from evolution.search.history import NO_CANDIDATE, Node
 from evolution.search.lab import PROBE, Lab
 from evolution.search.methods import chosen_method
 from evolution.search.proposers import chosen_proposer
+from evolution.session import Session
+from evolution.store.ledger import Ledger
 
 
 class Search(Run):

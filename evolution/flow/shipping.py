@@ -3,14 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-from evolution.core import pr_builder, versions
-from evolution.core.verdict import Verdict
+from evolution.core import pr_builder
+from evolution.core.changes import versions
+from evolution.core.proof.verdict import Verdict
 from evolution.domain.candidate import Target, label_of
 from evolution.report import outputs
 from evolution.report.result import Findings, record_of
-from evolution.runtime import checkout
-from evolution.runtime.ledger import Ledger
-from evolution.runtime.session import Session
+from evolution.session import Session
+from evolution.store.ledger import Ledger
+from evolution.system import checkout
 
 _LEDGER_FIELDS = (
     "verdict reason summary branch optimizer proposer out origin base candidate proof scores"

@@ -9,16 +9,16 @@ from evolution.cases import golden, similar
 from evolution.core.dataset_builder import all_held_out
 from evolution.core.evaluator import Evaluator, Grades
 from evolution.core.fitness import Grader
-from evolution.core.proof import Proof, run_pairs
-from evolution.core.verdict import points
+from evolution.core.proof.paired import Proof, run_pairs
+from evolution.core.proof.verdict import points
 from evolution.domain.case import Case
 from evolution.domain.check import Check
 from evolution.domain.errors import EvolveError, InputError
 from evolution.flow.job import Job
 from evolution.report.formats import percent
 from evolution.report.result import Findings
-from evolution.runtime.journal import Journal
-from evolution.runtime.session import Session
+from evolution.session import Session
+from evolution.store.journal import Journal
 from evolution.text.lines import count
 
 NAME = "transfer (reported only)"

@@ -19,9 +19,9 @@ from evolution.library import functions, seams
 from evolution.library.cases import Cases, GivenCases
 from evolution.library.functions import Function
 from evolution.library.target import FILE_NAME, TextTarget, candidate_of
-from evolution.runtime.folders import write_candidate
-from evolution.runtime.session import Session
 from evolution.search.methods import chosen_method
+from evolution.session import Session
+from evolution.system.folders import write_candidate
 
 SETTINGS = (
     *("optimizer", "proposer", "objective", "margin", "iterations", "repairs", "schedule"),

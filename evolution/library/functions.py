@@ -15,9 +15,9 @@ from evolution.domain.errors import CallError, InputError
 from evolution.domain.rollout import Grade, Reply, Usage
 from evolution.library.cases import GivenCases
 from evolution.library.target import candidate_of, text_of
-from evolution.runtime.session import Session
 from evolution.search.brief import Brief, NoCandidate, Proposal
 from evolution.search.proposers import PROPOSAL_TIMEOUT_SECONDS
+from evolution.session import Session
 from evolution.text.lines import shorten
 from evolution.text.secrets import scrub
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from evolution.cli.options import Command, given_flags, json_option, settings_options, warn
 from evolution.domain.settings.monitor import MonitorSettings
-from evolution.options import Command, given_flags, json_option, settings_options, warn
 
 if TYPE_CHECKING:
     from evolution.monitor.week import Digest
@@ -26,9 +26,9 @@ def monitor(ctx: click.Context, quiet: bool, as_json: bool, **flags: Any) -> Non
 
     With --dry-run it prints the triage alone. Exits 1 if any target failed.
     """
+    from evolution.cli.terminal import TerminalProgress
     from evolution.monitor.keys import load_keys
     from evolution.monitor.week import Week
-    from evolution.terminal import TerminalProgress
 
     own = MonitorSettings(**{item.name: flags.pop(item.name) for item in fields(MonitorSettings)})
     load_keys(own.env_file)

@@ -11,7 +11,7 @@ from mcp_types import ToolAnnotations
 from evolution.domain.errors import EvolveError, InputError
 from evolution.monitor.detached import Runner, evolve
 from evolution.monitor.phases import phase_of
-from evolution.runtime import runs
+from evolution.store import runs
 
 _INSTRUCTIONS = (
     "Improves skills, tool descriptions and prompt sections, and proves the gain. Call plan, show "

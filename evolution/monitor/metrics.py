@@ -10,7 +10,7 @@ from evolution.cases.history.exchange import Exchange
 from evolution.cases.history.stream import exchanges
 from evolution.domain.case import fingerprint
 from evolution.monitor.phases import TOOLS
-from evolution.runtime.ledger import Ledger, all_rows
+from evolution.store.ledger import Ledger, all_rows
 
 DAY = 86_400
 WINDOW_DAYS = 90

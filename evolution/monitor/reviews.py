@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from evolution.core import versions
+from evolution.core.changes import versions
 from evolution.monitor.metrics import DAY, WINDOW_DAYS, Use, failures, got_worse
-from evolution.runtime.forge import Forge
+from evolution.system.forge import Forge
 
 
 def follow(label: str, forges: dict[Path, Forge]) -> Iterator[str]:

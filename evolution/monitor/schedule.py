@@ -13,9 +13,9 @@ from typing import Any, Protocol
 import jinja2
 
 from evolution.domain.errors import InputError, RunError
-from evolution.runtime import checkout, process
-from evolution.runtime.config import config_path
-from evolution.runtime.folders import hermes_home, state_home, write_atomically
+from evolution.store.config import config_path
+from evolution.system import checkout, process
+from evolution.system.folders import hermes_home, state_home, write_atomically
 
 JOB_NAME = "evolution-weekly"
 _CRON_FIELDS = re.compile(r"(?:[\w*/,-]+ ){4}[\w*/,-]+")

@@ -12,12 +12,12 @@ from evolution.domain.errors import BudgetSpent, CallError, InputError
 from evolution.domain.progress import Progress
 from evolution.domain.settings import Settings
 from evolution.domain.settings.monitor import MonitorSettings
+from evolution.models.budget import Budget
 from evolution.monitor.metrics import DAY
-from evolution.runtime.budget import Budget
-from evolution.runtime.journal import Journal
-from evolution.runtime.judging import grade
-from evolution.runtime.ledger import Ledger, all_rows
-from evolution.runtime.session import JOURNAL_NAME, Session
+from evolution.programs.judging import grade
+from evolution.session import JOURNAL_NAME, Session
+from evolution.store.journal import Journal
+from evolution.store.ledger import Ledger, all_rows
 
 # Short of seven days, so that last week's job has left the window when this week's starts.
 _WEEK_SECONDS = 6.5 * DAY

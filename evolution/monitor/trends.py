@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from evolution.core.versions import versions_of
+from evolution.core.changes.versions import versions_of
 from evolution.monitor.metrics import DAY, Use, Uses, failures
 from evolution.monitor.triage import Ranked
 from evolution.report.outputs import render
-from evolution.runtime.folders import state_home, write_atomically
-from evolution.runtime.ledger import Ledger
+from evolution.store.ledger import Ledger
+from evolution.system.folders import state_home, write_atomically
 
 WEEKS, MOST_TARGETS = 26, 20
 _WEEK = 7 * DAY

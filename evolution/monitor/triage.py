@@ -5,15 +5,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from evolution.core.versions import Version, targets, versions_of
+from evolution.core.changes.versions import Version, targets, versions_of
 from evolution.domain.case import fingerprint
 from evolution.domain.errors import InputError
 from evolution.domain.settings import Settings
 from evolution.domain.settings.monitor import MonitorSettings
 from evolution.monitor.metrics import Use, failures
 from evolution.monitor.phases import PHASES, phase_of
-from evolution.runtime.ledger import Ledger
 from evolution.skills.find import find_skill
+from evolution.store.ledger import Ledger
 from evolution.text.lines import count
 
 # As if every target began with five uses, one in ten failing: one bad use is not a crisis.

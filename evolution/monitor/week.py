@@ -10,9 +10,9 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from evolution import run
-from evolution.core import versions
-from evolution.core.allowance import RETRY_REPEATS
+from evolution.core.changes import versions
 from evolution.core.pr_builder import slug
+from evolution.core.proof.allowance import RETRY_REPEATS
 from evolution.domain.errors import EvolveError, InputError
 from evolution.domain.progress import Progress
 from evolution.domain.settings import Settings
@@ -22,11 +22,11 @@ from evolution.monitor.phases import phase_of
 from evolution.monitor.spending import WeeklyBudget, history_judge
 from evolution.monitor.triage import Ranked
 from evolution.orders import order_of
-from evolution.runtime.config import Config, overridden
-from evolution.runtime.folders import state_home
-from evolution.runtime.forge import Forge
-from evolution.runtime.ledger import Ledger
-from evolution.runtime.session import new_run_folder
+from evolution.session import new_run_folder
+from evolution.store.config import Config, overridden
+from evolution.store.ledger import Ledger
+from evolution.system.folders import state_home
+from evolution.system.forge import Forge
 from evolution.text.secrets import scrub
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from evolution.core.evaluator import Grades
-from evolution.core.proof import Pair, Proof
+from evolution.core.proof.paired import Pair, Proof
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case, Split, fingerprint
 from evolution.domain.check import Check

@@ -9,7 +9,7 @@ from evolution.prompts.behaviours import Scenarios
 from evolution.prompts.find import Sections
 from evolution.prompts.places import SOUL
 from evolution.prompts.target import FIRST_SOUL, IDENTITY, SectionTarget
-from evolution.runtime.session import Session
+from evolution.session import Session
 
 _FILES = {
     IDENTITY: "identity",

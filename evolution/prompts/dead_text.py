@@ -11,7 +11,7 @@ from evolution.domain.errors import InputError
 from evolution.prompts.find import Sections, offer, soul_path
 from evolution.prompts.places import SOUL
 from evolution.prompts.target import FIRST_SOUL, IDENTITY, SectionTarget
-from evolution.runtime.folders import hermes_home
+from evolution.system.folders import hermes_home
 from evolution.text.nested import bounded_yaml
 
 _MARK = "Evolution probe."

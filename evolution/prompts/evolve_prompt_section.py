@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
+from evolution.cli.options import Command, carry_out, settings_options, warn
 from evolution.domain.errors import InputError
 from evolution.domain.settings import Settings
-from evolution.options import Command, carry_out, settings_options, warn
 
 
 @click.command(cls=Command)

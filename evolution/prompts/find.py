@@ -16,8 +16,8 @@ from evolution.domain.settings import Settings
 from evolution.prompts import places
 from evolution.prompts.places import SOUL
 from evolution.prompts.target import FIRST_SOUL, HINTS, IDENTITY, SectionTarget
-from evolution.runtime import checkout
-from evolution.runtime.folders import hermes_home
+from evolution.system import checkout
+from evolution.system.folders import hermes_home
 from evolution.text.literals import NotLiteral, PythonSource
 
 BUILDER = "agent/prompt_builder.py"

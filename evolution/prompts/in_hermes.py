@@ -12,7 +12,7 @@ from evolution.domain.rollout import Reply, ToolCall
 from evolution.prompts.behaviours import Scenarios
 from evolution.prompts.places import SOUL
 from evolution.prompts.target import SectionTarget
-from evolution.runtime.session import Session
+from evolution.session import Session
 
 _HARMLESS = {"memory", "session_search"}
 """These run no code, and reach only the rollout's own Hermes home."""

@@ -18,8 +18,8 @@ from evolution.prompts.in_hermes import SectionInHermes, usual_toolsets
 from evolution.prompts.places import SOUL
 from evolution.prompts.target import SectionTarget
 from evolution.report.quote import BYTES_PER_TOKEN
-from evolution.runtime.session import Session
 from evolution.search.methods import chosen_method
+from evolution.session import Session
 
 
 def prepare(session: Session, section: str) -> Job:

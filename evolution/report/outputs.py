@@ -9,13 +9,13 @@ from typing import Any
 
 import jinja2
 
-from evolution.core.verdict import points
+from evolution.core.proof.verdict import points
 from evolution.report import formats
 from evolution.report.page import page_values
 from evolution.report.result import Findings
-from evolution.runtime import checkout
-from evolution.runtime.folders import write_atomically, write_candidate
-from evolution.runtime.session import Session
+from evolution.session import Session
+from evolution.system import checkout
+from evolution.system.folders import write_atomically, write_candidate
 from evolution.text.secrets import scrub
 
 MAX_DIFF_CHARS = 35_000

@@ -3,12 +3,12 @@
 from statistics import fmean
 from typing import Any
 
-from evolution.core import interval
-from evolution.core.plan import Plan
+from evolution.core.proof import interval
+from evolution.core.proof.plan import Plan
 from evolution.domain.candidate import label_of, text_bytes
+from evolution.models.roles import Role
 from evolution.report.result import Findings
-from evolution.runtime.models import Role
-from evolution.runtime.session import Session
+from evolution.session import Session
 
 BYTES_PER_TOKEN = 4
 _REPLY_TOKENS = 300

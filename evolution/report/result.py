@@ -7,13 +7,13 @@ from typing import Any
 
 from evolution.core.dataset_builder import Dataset
 from evolution.core.evaluator import Evaluator
-from evolution.core.proof import Proof
-from evolution.core.verdict import Verdict, points
+from evolution.core.proof.paired import Proof
+from evolution.core.proof.verdict import Verdict, points
 from evolution.domain.candidate import Candidate, Refusal, Target, label_of, text_bytes
 from evolution.domain.case import SPLITS, Case
 from evolution.domain.check import Check
 from evolution.domain.rollout import mean_score
-from evolution.runtime.session import Session
+from evolution.session import Session
 from evolution.text.secrets import scrub
 
 FORMAT = 1

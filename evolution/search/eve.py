@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from evolution.domain.candidate import Candidate
 from evolution.domain.errors import CallError
-from evolution.runtime import judging
+from evolution.programs import judging
 from evolution.search import population
 from evolution.search.brief import Brief, Evidence, Proposal
 from evolution.search.history import Node

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from evolution.domain.errors import InputError, RunError
-from evolution.runtime import process
 from evolution.search import population, seams
 from evolution.search.lab import Lab
 from evolution.search.loop import Turn
+from evolution.system import process
 from evolution.text.lines import shorten
 
 VARIABLE, BRIDGE = "EVOLUTION_DARWINIAN_VENV", "evolution_darwinian_bridge"

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from evolution.domain.candidate import Candidate, Refusal
-from evolution.runtime.journal import Journal
+from evolution.store.journal import Journal
 
 NO_CANDIDATE = "proposal"
 """In place of a guardrail's name, where the proposer gave nothing to check."""

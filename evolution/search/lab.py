@@ -11,14 +11,13 @@ from itertools import count
 from statistics import fmean
 from typing import Any, TypeVar
 
+from evolution.core.changes.versions import review_comments
 from evolution.core.constraints import Guardrails
 from evolution.core.evaluator import Evaluator, Trial
-from evolution.core.versions import review_comments
 from evolution.domain.candidate import Candidate, Refusal, Target, label_of, text_bytes
 from evolution.domain.case import Case, fingerprint
 from evolution.domain.errors import BudgetSpent, CallError, RunError
 from evolution.domain.rollout import Rollout, mean_score
-from evolution.runtime.session import Session
 from evolution.search.brief import (
     MAX_FIELD_CHARS,
     Brief,
@@ -30,6 +29,7 @@ from evolution.search.brief import (
 )
 from evolution.search.history import NO_CANDIDATE, History, Node
 from evolution.search.templating import render
+from evolution.session import Session
 from evolution.text.lines import shorten
 from evolution.text.secrets import scrub
 

@@ -10,10 +10,10 @@ from evolution.agents.command import UserCommand
 from evolution.core.constraints import is_quotable
 from evolution.domain.candidate import Target
 from evolution.domain.errors import CutOffError, TooLongError
-from evolution.runtime.folders import case_files, read_candidate, scratch_folder, write_candidate
-from evolution.runtime.session import Session
 from evolution.search.brief import MAX_FIELD_CHARS, Brief, NoCandidate, Proposal, Proposer
 from evolution.search.templating import render
+from evolution.session import Session
+from evolution.system.folders import case_files, read_candidate, scratch_folder, write_candidate
 from evolution.text.lines import shorten, split_lines
 from evolution.text.markdown import EXAMPLES_HEADING, split_examples
 from evolution.text.replies import Unreadable, read_revision

@@ -9,9 +9,9 @@ from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case, Task
 from evolution.domain.rollout import Agent, Reply
 from evolution.domain.settings import Settings
-from evolution.runtime.folders import case_files
-from evolution.runtime.session import Session
+from evolution.session import Session
 from evolution.skills import target
+from evolution.system.folders import case_files
 
 
 def dspy_agent(session: Session, cases: Sequence[Case]) -> Agent:

@@ -7,7 +7,7 @@ from evolution.core.fitness import matches
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.rollout import Agent, Reply
-from evolution.runtime.session import Session
+from evolution.session import Session
 from evolution.skills.description import ELLIPSIS, MAX_CHARS, description_of
 from evolution.skills.neighbours import Shelf
 

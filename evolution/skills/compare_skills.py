@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
+from evolution.cli.options import Command, carry_out, settings_options
 from evolution.domain.settings import Settings
-from evolution.options import Command, carry_out, settings_options
 
 
 @click.command(cls=Command)

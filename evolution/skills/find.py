@@ -8,7 +8,7 @@ from pathlib import Path
 
 from evolution.agents.hermes.install import usual_checkouts
 from evolution.domain.errors import InputError
-from evolution.runtime.folders import hermes_home
+from evolution.system.folders import hermes_home
 from evolution.text.frontmatter import Document
 from evolution.text.saved import line_of
 

@@ -15,7 +15,7 @@ from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Reply, ToolCall
-from evolution.runtime.session import Session
+from evolution.session import Session
 from evolution.skills.description import MAX_CHARS, description_of, with_description
 from evolution.skills.neighbours import Shelf
 from evolution.skills.target import NO_SKILL, document

@@ -13,9 +13,7 @@ from evolution.domain.case import SCORING_FIELDS, Case
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Agent
 from evolution.flow.job import Job, require_proposer
-from evolution.runtime import checkout
-from evolution.runtime.folders import hermes_home, read_candidate
-from evolution.runtime.session import Session
+from evolution.session import Session
 from evolution.skills import target as skills
 from evolution.skills.agents import Blindfolded, dspy_agent
 from evolution.skills.choosers import ModelChooser, TracedChooser
@@ -23,6 +21,8 @@ from evolution.skills.description import DESCRIPTION, describing
 from evolution.skills.find import Skill, find_skill
 from evolution.skills.in_hermes import DiscoveredSkill, PreloadedSkill
 from evolution.skills.neighbours import shelf_of
+from evolution.system import checkout
+from evolution.system.folders import hermes_home, read_candidate
 from evolution.text.lines import count
 
 NONE = "none"

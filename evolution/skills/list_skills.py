@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from evolution.options import Command, json_option, settings_options, warn
+from evolution.cli.options import Command, json_option, settings_options, warn
 
 
 @click.command(cls=Command)

@@ -10,8 +10,8 @@ import yaml
 
 from evolution.domain.candidate import Candidate
 from evolution.domain.rollout import ToolCall
-from evolution.runtime.folders import hermes_home
 from evolution.skills.find import FILE_NAME, Skill, skills_below
+from evolution.system.folders import hermes_home
 from evolution.text.nested import bounded_yaml
 
 _CATEGORY_FILE = "DESCRIPTION.md"

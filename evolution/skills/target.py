@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from evolution.core.constraints import MAX_SKILL_BYTES, size_refusals
 from evolution.domain.candidate import Candidate, Origin, Refusal
 from evolution.domain.errors import InputError
-from evolution.runtime import checkout
-from evolution.runtime.folders import read_candidate
-from evolution.runtime.text_files import text_of
 from evolution.skills.find import FILE_NAME, Skill, why_unusable
+from evolution.system import checkout
+from evolution.system.folders import read_candidate
+from evolution.system.text_files import text_of
 from evolution.text.frontmatter import BOM, Document
 from evolution.text.lines import line_ending, restyle, with_line_feeds
 from evolution.text.markdown import has_open_fence

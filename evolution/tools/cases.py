@@ -12,7 +12,7 @@ from evolution.cases.history.stream import exchanges
 from evolution.cases.writer import Commission
 from evolution.domain.case import Case
 from evolution.domain.rollout import ToolCall
-from evolution.runtime.session import Session
+from evolution.session import Session
 from evolution.text.lines import shorten, words
 from evolution.tools.guards import NONE
 from evolution.tools.schema import Tool

@@ -12,8 +12,8 @@ from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.errors import CallError, RunError
 from evolution.domain.rollout import NO_USAGE, Reply, ToolCall
-from evolution.runtime.llm import Model
-from evolution.runtime.session import Session
+from evolution.models.llm import Model
+from evolution.session import Session
 from evolution.text.markdown import fenced
 from evolution.tools.schema import Tool
 from evolution.tools.target import ToolsTarget

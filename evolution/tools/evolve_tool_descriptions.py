@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from evolution.cli.options import Command, carry_out, settings_options, warn
 from evolution.domain.settings import Settings
-from evolution.options import Command, carry_out, settings_options, warn
 
 if TYPE_CHECKING:
     from evolution.tools.target import ToolsTarget

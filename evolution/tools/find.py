@@ -12,8 +12,8 @@ from evolution.agents.hermes.install import usual_checkouts
 from evolution.cases.tables import Note
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.errors import InputError
-from evolution.runtime import checkout
-from evolution.runtime.folders import LITTER
+from evolution.system import checkout
+from evolution.system.folders import LITTER
 from evolution.tools.in_python import stripped_sentences
 from evolution.tools.schema import Tool
 from evolution.tools.target import ToolsTarget, is_python, tools_in

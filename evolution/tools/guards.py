@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import NormalDist, fmean
 
-from evolution.core.proof import Pair
+from evolution.core.proof.paired import Pair
 from evolution.domain.check import Check
 from evolution.domain.rollout import Rollout, mean_score
 from evolution.report.formats import percent

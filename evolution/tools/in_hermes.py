@@ -9,7 +9,7 @@ from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Reply
-from evolution.runtime.session import Session
+from evolution.session import Session
 from evolution.text.lines import count
 from evolution.tools.target import ToolsTarget
 

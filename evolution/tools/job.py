@@ -11,8 +11,8 @@ from evolution.domain.case import Case
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Agent
 from evolution.flow.job import Job
-from evolution.runtime.session import Session
 from evolution.search.methods import chosen_method
+from evolution.session import Session
 from evolution.tools import find
 from evolution.tools.cases import commission, mined_cases
 from evolution.tools.guards import NONE, per_tool_check

@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import replace
 
 from evolution.core.constraints import is_quotable
-from evolution.runtime.session import Session
 from evolution.search.brief import Brief, Evidence, NoCandidate, Proposal, Proposer
 from evolution.search.proposers import chosen_proposer
+from evolution.session import Session
 from evolution.text.lines import shorten
 from evolution.text.markdown import EXAMPLES_HEADING, fenced
 from evolution.text.secrets import find_secrets, scrub

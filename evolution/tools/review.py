@@ -8,10 +8,10 @@ from evolution.domain.case import fingerprint
 from evolution.domain.check import Check
 from evolution.domain.errors import CallError
 from evolution.domain.rollout import Grade
+from evolution.models.local_model import LOCAL
+from evolution.models.roles import Role
 from evolution.report.quote import BYTES_PER_TOKEN
-from evolution.runtime.local_model import LOCAL
-from evolution.runtime.models import Role
-from evolution.runtime.session import Session
+from evolution.session import Session
 from evolution.text.lines import count, shorten
 from evolution.tools.target import ToolsTarget
 

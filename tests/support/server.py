@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from evolution.domain.progress import Progress
 from evolution.domain.settings import Settings
-from evolution.runtime.session import Session
+from evolution.session import Session
 
 
 @dataclass

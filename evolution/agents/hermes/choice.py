@@ -6,8 +6,8 @@ from pathlib import Path
 from evolution.agents.hermes.configured import adopt_model
 from evolution.agents.hermes.install import ENTRY, Install, find_install, find_source
 from evolution.domain.errors import InputError
-from evolution.runtime.folders import hermes_home
-from evolution.runtime.session import Session
+from evolution.session import Session
+from evolution.system.folders import hermes_home
 
 
 def chosen_hermes(

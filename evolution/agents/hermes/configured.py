@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 from evolution.agents.hermes import source
 from evolution.agents.hermes.install import Install
 from evolution.domain.errors import CallError, InputError
-from evolution.runtime import process
-from evolution.runtime.folders import hermes_home, scratch_folder
-from evolution.runtime.llm import Endpoint
-from evolution.runtime.session import Session
+from evolution.models.llm import Endpoint
+from evolution.session import Session
+from evolution.system import process
+from evolution.system.folders import hermes_home, scratch_folder
 from evolution.text import secrets
 
 _SETTINGS_FILES = ("config.yaml", ".env", "auth.json")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from evolution.domain.errors import CallError
 from evolution.domain.rollout import NO_USAGE, ToolCall
-from evolution.runtime.session import Session
+from evolution.session import Session
 from evolution.text.lines import shorten
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from evolution.domain.errors import CallError, InputError
 from evolution.domain.settings import Settings
-from evolution.runtime import process
-from evolution.runtime.folders import hermes_home
+from evolution.system import process
+from evolution.system.folders import hermes_home
 
 ENTRY = "run_agent.py"
 _PROBE = """

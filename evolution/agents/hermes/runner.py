@@ -16,9 +16,9 @@ from evolution.agents.hermes.slot import Slot
 from evolution.domain.candidate import Candidate
 from evolution.domain.errors import CallError, InputError, RunError
 from evolution.domain.rollout import Reply, ToolCall
-from evolution.runtime import sandbox
-from evolution.runtime.folders import scratch_folder
-from evolution.runtime.session import Session
+from evolution.session import Session
+from evolution.system import sandbox
+from evolution.system.folders import scratch_folder
 from evolution.text.lines import shorten
 from evolution.text.secrets import scrub
 

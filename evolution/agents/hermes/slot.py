@@ -16,9 +16,9 @@ from typing import Any
 from evolution.agents.hermes import source
 from evolution.domain.candidate import Candidate
 from evolution.domain.errors import CallError
-from evolution.runtime import process
-from evolution.runtime.folders import scratch_folder, write_candidate
-from evolution.runtime.sandbox import SYSTEM_PATH, Sandbox
+from evolution.system import process
+from evolution.system.folders import scratch_folder, write_candidate
+from evolution.system.sandbox import SYSTEM_PATH, Sandbox
 from evolution.text.lines import shorten
 from evolution.text.secrets import scrub
 

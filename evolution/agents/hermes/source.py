@@ -10,7 +10,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from evolution.domain.candidate import Candidate
-from evolution.runtime.folders import write_candidate
+from evolution.system.folders import write_candidate
 
 WORKER = "evolve_worker.py"
 PROBE = "evolve_probe.py"

@@ -10,7 +10,7 @@ from evolution.cases.history import claude, codex, hermes, transcripts
 from evolution.cases.history.exchange import Exchange, Step, exchanges_in
 from evolution.cases.tables import Note
 from evolution.domain.errors import InputError
-from evolution.runtime.folders import hermes_home
+from evolution.system.folders import hermes_home
 from evolution.text.lines import count
 
 T = TypeVar("T")

@@ -6,7 +6,7 @@ from typing import Any
 
 from evolution.domain.candidate import Target
 from evolution.domain.case import fingerprint
-from evolution.runtime.folders import state_home, write_atomically
+from evolution.system.folders import state_home, write_atomically
 
 FORMAT = 1
 

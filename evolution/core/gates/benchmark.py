@@ -14,14 +14,14 @@ from evolution.core.gates.baselines import baseline
 from evolution.core.gates.gate_file import BUILT_IN, GateFile
 from evolution.core.gates.readers import Scores, read_scores
 from evolution.core.gates.workspace import is_hermes, python_for, workspace
-from evolution.core.proof import MOST_FAILED_SHARE
+from evolution.core.proof.paired import MOST_FAILED_SHARE
 from evolution.domain.candidate import Candidate, Target
 from evolution.domain.check import Check
 from evolution.domain.errors import CallError, InputError
-from evolution.runtime import process, sandbox
-from evolution.runtime.folders import scratch_folder, write_candidate
-from evolution.runtime.local_model import LOCAL
-from evolution.runtime.session import Session
+from evolution.models.local_model import LOCAL
+from evolution.session import Session
+from evolution.system import process, sandbox
+from evolution.system.folders import scratch_folder, write_candidate
 from evolution.text.lines import count
 
 _READY_SECONDS = 120

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from evolution.core.gates.workspace import is_hermes
 from evolution.domain.candidate import Candidate, Origin, Target
 from evolution.domain.errors import InputError
-from evolution.runtime import checkout
+from evolution.system import checkout
 
 _RUNNERS = ("scripts/run_tests.sh", "run_tests.sh")
 _UNSAFE = "test_live_system_guard_self_test.py"

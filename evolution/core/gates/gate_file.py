@@ -7,7 +7,7 @@ from pathlib import Path
 from evolution.core.gates.readers import READERS
 from evolution.domain.case import fingerprint
 from evolution.domain.errors import InputError
-from evolution.runtime.toml_files import read_toml
+from evolution.system.toml_files import read_toml
 
 BUILT_IN = Path(__file__).parent / "built_in"
 TERMINAL = "terminal"

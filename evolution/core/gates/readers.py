@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from evolution.runtime.process import MAX_OUTPUT_BYTES
+from evolution.system.process import MAX_OUTPUT_BYTES
 from evolution.text.nested import bounded_json
 
 Scores = dict[str, float | None]

@@ -14,8 +14,8 @@ from evolution.core.gates.workspace import python_for, runs_new_code, workspace
 from evolution.domain.candidate import Candidate, Target
 from evolution.domain.check import Check
 from evolution.domain.errors import CallError, InputError
-from evolution.runtime import process, sandbox
-from evolution.runtime.session import Session
+from evolution.session import Session
+from evolution.system import process, sandbox
 from evolution.text.lines import count
 
 TIMEOUT_SECONDS, WHOLE_SUITE_TIMEOUT_SECONDS = 1800, 4 * 3600

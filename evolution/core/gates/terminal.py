@@ -18,15 +18,15 @@ from evolution.agents.hermes.runner import USUAL_TOOLSETS, Runner, Setup
 from evolution.core.fitness import Grader
 from evolution.core.gates.baselines import baseline
 from evolution.core.gates.gate_file import BUILT_IN, TERMINAL
-from evolution.core.proof import MOST_FAILED_SHARE
+from evolution.core.proof.paired import MOST_FAILED_SHARE
 from evolution.domain.candidate import Candidate, Target
 from evolution.domain.case import Case
 from evolution.domain.check import Check
 from evolution.domain.errors import BudgetSpent, CallError, InputError
-from evolution.runtime import sandbox
-from evolution.runtime.folders import scratch_folder, write_candidate
-from evolution.runtime.local_model import LOCAL
-from evolution.runtime.session import Session
+from evolution.models.local_model import LOCAL
+from evolution.session import Session
+from evolution.system import sandbox
+from evolution.system.folders import scratch_folder, write_candidate
 from evolution.text.lines import count, shorten
 
 TASKS = BUILT_IN / "terminal_tasks.yaml"

@@ -13,10 +13,10 @@ from pathlib import Path
 from evolution.agents.hermes.install import find_install
 from evolution.domain.candidate import Candidate, Target
 from evolution.domain.errors import InputError
-from evolution.runtime import checkout, process
-from evolution.runtime.folders import scratch_folder
-from evolution.runtime.sandbox import Sandbox, python_folders
-from evolution.runtime.session import Session
+from evolution.session import Session
+from evolution.system import checkout, process
+from evolution.system.folders import scratch_folder
+from evolution.system.sandbox import Sandbox, python_folders
 from evolution.text.secrets import find_secrets
 
 _VENVS = (".venv", "venv")

@@ -9,13 +9,13 @@ from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case, fingerprint
 from evolution.domain.errors import CallError, RunError
 from evolution.domain.rollout import PASS_MARK, Reply, Rollout
-from evolution.runtime.folders import scratch_folder
 from evolution.search.brief import Evidence
 from evolution.search.lab import Lab
 from evolution.search.loop import Turn
 from evolution.search.published import sampling
 from evolution.search.published.recipe import Recipe, ask, edit_of, has_model, section, text_of
 from evolution.search.templating import render
+from evolution.system.folders import scratch_folder
 from evolution.text.lines import shorten
 from evolution.text.markdown import fenced
 from evolution.text.secrets import scrub

@@ -1,0 +1,173 @@
+"""What the commands share: the flags, drawn from Settings, and how errors become exit codes."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Collection
+from dataclasses import Field, fields
+from pathlib import Path
+from types import NoneType
+from typing import Any, get_args, get_origin
+
+import click
+
+from evolution.domain.errors import EvolveError
+from evolution.domain.settings import Settings
+from evolution.domain.settings.agents import AgentSettings
+from evolution.domain.settings.cases import CaseSettings
+from evolution.domain.settings.flag import flag_name
+from evolution.domain.settings.gates import GateSettings
+from evolution.domain.settings.search import SearchSettings
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+GUARD_FAILED = 3
+MODEL_FLAGS = (
+    *("eval_model", "optimizer_model", "judge_model"),
+    *("api_base", "eval_api_base", "optimizer_api_base", "judge_api_base"),
+)
+_HEADINGS = {
+    CaseSettings: "Cases",
+    AgentSettings: "Agent and models",
+    SearchSettings: "Search, limits and proof",
+    GateSettings: "Tests and benchmarks",
+}
+_MOST_UNDER_ONE_HEADING = 20
+
+
+class Command(click.Command):
+    """Ends in one clear message and the promised exit status, never in a traceback."""
+
+    def get_help_option_names(self, ctx: click.Context) -> list[str]:
+        return ["-h", "--help"]  # Under `python -m` too.
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """A long list goes under headings."""
+        options = [param for param in self.get_params(ctx) if isinstance(param, click.Option)]
+        groups = _HEADINGS if len(options) > _MOST_UNDER_ONE_HEADING else {}
+        heading = {item.name: title for group, title in groups.items() for item in fields(group)}
+        for title in ("Options", *groups.values()):
+            under = (o for o in options if heading.get(o.name or "", "Options") == title)
+            if rows := [row for option in under if (row := option.get_help_record(ctx))]:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if hasattr(stream, "reconfigure"):
+                stream.reconfigure(errors="backslashreplace")
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            if "config" in ctx.params:
+                _fill_in_from_file(ctx)
+            return super().invoke(ctx)
+        except EvolveError as error:
+            _complain(f"Error: {error}", error)
+            ctx.exit(error.exit_code)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            _complain(
+                f"Error: {error}\nCheck the path, its permissions and the free disk space.", error
+            )
+            ctx.exit(1)
+        except KeyboardInterrupt as interrupt:
+            _complain("\nStopped.", interrupt)
+            os._exit(130)  # A plain exit would wait for the model calls that are under way.
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+config_option = click.option(
+    "--config",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="The settings file, which flags override. Default: evolution.toml in EVOLUTION_HOME.",
+)
+
+
+def settings_options(
+    *, only: Collection[str] = (), searching: bool = True, group: Any = Settings
+) -> Decorator:
+    """One flag for each field of Settings. The command gets them as keyword arguments."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        if group is Settings and (not only or "repo" in only):
+            command = config_option(command)
+        for item in reversed(fields(group)):
+            if item.name in only or (
+                not only and (searching or not item.metadata.get("search_only"))
+            ):
+                command = _option(item)(command)
+        return command
+
+    return decorate
+
+
+def carry_out(order: Any, settings: Settings) -> dict[str, Any]:
+    """Run an Order with progress on the terminal, and show how it ended."""
+    from evolution import run
+    from evolution.cli import terminal
+
+    with terminal.TerminalProgress() as progress:
+        result = run.evolve(order, settings, progress)
+    if settings.dry_run:
+        terminal.show_quote(result)
+    else:
+        terminal.show_result(result, settings)
+    if order.kind == "compare" and result.get("verdict") in ("regressed", "blocked"):
+        raise click.exceptions.Exit(GUARD_FAILED)
+    return result
+
+
+def warn(text: str) -> None:
+    from evolution.text.secrets import scrub
+
+    click.echo(scrub(text), err=True)
+
+
+def given_flags(ctx: click.Context, among: Collection[str] | None = None) -> dict[str, Any]:
+    """Those that the user typed."""
+    typed = click.core.ParameterSource.COMMANDLINE
+    names = ctx.params if among is None else among
+    return {name: ctx.params[name] for name in names if ctx.get_parameter_source(name) is typed}
+
+
+def _fill_in_from_file(ctx: click.Context) -> None:
+    from evolution.store.config import overridden, read_config
+
+    path = ctx.params.pop("config")
+    config = ctx.meta["config"] = read_config(path)
+    ctx.meta["config_path"] = path
+    values = overridden({**config.settings, **config.monitor}, given_flags(ctx))
+    ctx.params |= {name: value for name, value in values.items() if name in ctx.params}
+
+
+def _complain(message: str, error: BaseException) -> None:
+    warn("\n".join([message, *getattr(error, "__notes__", ())]))
+
+
+def _option(item: Field[Any]) -> Decorator:
+    facts = item.metadata
+    kind = next((k for k in get_args(item.type) if k is not NoneType), item.type)
+    is_list = get_origin(item.type) is tuple
+    choices = facts.get("choices")
+
+    def split_commas(
+        ctx: click.Context, option: click.Parameter, given: tuple[str, ...]
+    ) -> tuple[str, ...]:
+        return tuple(word.strip() for value in given for word in value.split(","))
+
+    return click.option(
+        flag_name(item.name),
+        *facts.get("also", ()),
+        item.name,
+        type=click.Path(path_type=Path) if kind is Path else kind,
+        is_flag=kind is bool or None,
+        multiple=is_list,
+        callback=split_commas if is_list else None,
+        default=item.default,
+        show_default=item.default not in (None, (), False),
+        metavar="|".join(choices) if choices else facts.get("metavar"),
+        help=facts["help"],
+    )

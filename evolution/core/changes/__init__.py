@@ -1,0 +1,1 @@
+"""Proven changes, and what became of them."""

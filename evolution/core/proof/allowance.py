@@ -1,0 +1,30 @@
+"""The error rate of each unattended proof, so that a year of them stays under one allowance."""
+
+import time
+from collections.abc import Collection
+
+from evolution.store.ledger import Ledger, all_rows
+
+YEARLY_ALLOWANCE = 0.10
+FRESH_ALPHA = 0.01
+FRESH_A_YEAR = 5
+RETRY_REPEATS = 6
+"""A stricter test needs less noise to see the same gain."""
+_YEAR_SECONDS = 365 * 86_400
+
+
+def alpha_for(was_used: bool, fresh_this_year: int, runs_a_week: int) -> float:
+    """Half the allowance is for holdouts that nothing has met, and half is spread over the rest.
+
+    The shares add up to the allowance over all targets, however the proofs depend on one another.
+    A share that shrank with each use would leave nothing for a gain that comes late in the year.
+    """
+    if not was_used and fresh_this_year < FRESH_A_YEAR:
+        return FRESH_ALPHA
+    return (YEARLY_ALLOWANCE - FRESH_A_YEAR * FRESH_ALPHA) / (52 * runs_a_week)
+
+
+def unattended_alpha(ledger: Ledger, questions: Collection[str], runs_a_week: int) -> float:
+    recent = [use for use in all_rows("holdout_use") if time.time() - use["at"] < _YEAR_SECONDS]
+    fresh = sum(use["alpha"] == FRESH_ALPHA for use in recent)
+    return alpha_for(bool(ledger.holdout_users(questions)), fresh, runs_a_week)

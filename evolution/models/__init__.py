@@ -1,0 +1,1 @@
+"""Model access: providers, prices, limits and retries."""

@@ -1,0 +1,137 @@
+"""The hard limits. Every call is reserved before it starts and settled when it ends."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+
+from evolution.domain.errors import BudgetSpent
+from evolution.domain.rollout import NO_USAGE, Usage
+from evolution.store.journal import Journal
+
+# The winner's text is often longer than what has been run so far, so its rollouts cost more.
+_PROOF_COST_ALLOWANCE = 1.2
+
+
+@dataclass(slots=True)
+class Bill:
+    """Filled in by the caller once the call's usage is known."""
+
+    usage: Usage | None = None
+
+
+class Budget:
+    """Totals come from the journal, so the limits hold across a resume."""
+
+    def __init__(self, journal: Journal, max_rollouts: int | None, max_cost: float | None) -> None:
+        self.max_rollouts, self.max_cost = max_rollouts, max_cost
+        self.rollouts = len(journal.rows("attempt"))
+        self._rollouts_ended = self.rollouts
+        self.calls: Counter[str] = Counter()
+        self.usage: dict[str, Usage] = {}
+        self._journal = journal
+        self._changed = threading.Condition()
+        self._set_aside = 0
+        self._kept_back = 0
+        self._spent_usd: dict[str, float] = {}
+        self._under_way: list[float] = []
+        for row in journal.rows("bill"):
+            self._settle(row["role"], Usage(**row["usage"]), row["counted_usd"])
+        # Calls that a kill cut short may have been charged in full.
+        self._spent_usd["lost"] = sum(journal.rows("reserve")) - sum(
+            row["reserved_usd"] for row in journal.rows("bill")
+        )
+
+    @property
+    def rollouts_left(self) -> int | None:
+        if self.max_rollouts is None:
+            return None
+        return max(0, self.max_rollouts - self.rollouts - self._set_aside - self._kept_back)
+
+    @property
+    def spent_usd(self) -> float:
+        """What counts against --max-cost."""
+        return sum(self._spent_usd.values())
+
+    @property
+    def rollout_limit(self) -> int | None:
+        """How many rollouts the whole run can have, at what they have cost so far."""
+        if self.max_cost is None or not self._rollout_usd():
+            return self.max_rollouts
+        further = (self.max_cost - self.spent_usd) / (self._rollout_usd() * _PROOF_COST_ALLOWANCE)
+        affordable = self.rollouts + int(further)
+        return min(affordable, self.max_rollouts or affordable)
+
+    def set_aside(self, rollouts: int) -> None:
+        """Keep this many rollouts, and their likely cost, for later stages."""
+        self._set_aside = rollouts
+
+    def keep_back(self, rollouts: int) -> None:
+        """Keep these as well, for the end of the search. It cannot touch what is set aside."""
+        self._kept_back = rollouts
+
+    @property
+    def rollouts_to_spare(self) -> int | None:
+        """About how many more the present stage can have, under both limits."""
+        if (limit := self.rollout_limit) is None:
+            return None
+        return max(0, limit - self.rollouts - self._set_aside - self._kept_back)
+
+    @contextmanager
+    def rollout(self) -> Iterator[None]:
+        """Count one attempt at a case, whether or not it ends well."""
+        with self._changed:
+            if self.rollouts_left == 0:
+                raise BudgetSpent(f"--max-rollouts {self.max_rollouts} allows no more")
+            self._journal.add("attempt", 1)
+            self.rollouts += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._rollouts_ended += 1
+
+    @contextmanager
+    def call(self, role: str, worst_usd: float) -> Iterator[Bill]:
+        """Meter one call. One that ends with no bill is counted at its worst."""
+        self._reserve(worst_usd)
+        bill = Bill()
+        try:
+            yield bill
+        finally:
+            known = bill.usage.cost_usd if bill.usage else None
+            counted = worst_usd if known is None else known
+            usage = bill.usage or NO_USAGE
+            row = {"role": role, "usage": asdict(usage), "counted_usd": counted}
+            with self._changed:
+                self._under_way.remove(worst_usd)
+                self._settle(role, usage, counted)
+                self._changed.notify_all()
+                self._journal.add("bill", row | {"reserved_usd": worst_usd})
+
+    def _reserve(self, worst_usd: float) -> None:
+        with self._changed:
+            while not self._affordable(worst_usd):
+                if not self._under_way:
+                    raise BudgetSpent(f"--max-cost {self.max_cost:g} allows no more")
+                self._changed.wait()  # Calls under way usually settle far below their worst.
+            if worst_usd:
+                self._journal.add("reserve", worst_usd)
+            self._under_way.append(worst_usd)
+
+    def _affordable(self, worst_usd: float) -> bool:
+        if self.max_cost is None:
+            return True
+        rollouts = self._set_aside + self._kept_back
+        kept = rollouts * self._rollout_usd() * _PROOF_COST_ALLOWANCE
+        return self.spent_usd + sum(self._under_way) + worst_usd + kept <= self.max_cost
+
+    def _rollout_usd(self) -> float:
+        on_rollouts = self._spent_usd.get("agent", 0) + self._spent_usd.get("judge", 0)
+        return on_rollouts / max(1, self._rollouts_ended)
+
+    def _settle(self, role: str, usage: Usage, counted_usd: float) -> None:
+        self.calls[role] += 1
+        self.usage[role] = self.usage.get(role, NO_USAGE) + usage
+        self._spent_usd[role] = self._spent_usd.get(role, 0) + counted_usd

@@ -1,0 +1,1 @@
+"""The DSPy programs: what evolves, and the models that judge, write and propose."""

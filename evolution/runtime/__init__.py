@@ -1,1 +1,0 @@
-"""Plumbing: processes, models, git, money and storage."""

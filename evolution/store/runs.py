@@ -1,0 +1,73 @@
+"""Every run on this install, whoever started it, and how far it has got."""
+
+import json
+import sqlite3
+import time
+from contextlib import closing
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from evolution.domain.errors import InputError
+from evolution.session import JOURNAL_NAME
+from evolution.store.ledger import all_rows, fold_runs
+
+
+def all_runs() -> list[dict[str, Any]]:
+    """Oldest first. A run whose folder has been deleted is left out."""
+    rows = {row["out"]: row for row in fold_runs(all_rows("run"))}
+    return [
+        {"target": row["target"], "started": row["at"]} | status_of(Path(out))
+        for out, row in rows.items()
+        if (Path(out) / JOURNAL_NAME).exists()
+    ]
+
+
+def status_of(out: Path) -> dict[str, Any]:
+    result = result_in(out) if (out / "result.json").exists() else {}
+    state = "running" if is_running(out) else result.get("verdict", "stopped")
+    with _journal(out) as db:
+        (rollouts,) = db.execute("SELECT count(*) FROM log WHERE kind = 'attempt'").fetchone()
+    shown = {name: result.get(name) for name in ("summary", "branch", "pull_request")}
+    return {"out": str(out), "state": state, "rollouts": rollouts} | shown
+
+
+def result_in(out: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((out / "result.json").read_bytes()))
+    except (OSError, ValueError):
+        raise InputError(f"{out} holds no finished run. `evolve status` lists the runs.") from None
+
+
+def is_running(out: Path) -> bool:
+    try:
+        with FileLock(out / "run.lock", timeout=0):
+            return False
+    except Timeout:
+        return True
+
+
+def process_of(out: Path) -> int:
+    """The id of the process that last took the run up."""
+    with _journal(out) as db:
+        (order,) = db.execute(
+            "SELECT value FROM log WHERE kind = 'order' ORDER BY id DESC"
+        ).fetchone()
+    return int(json.loads(order)["pid"])
+
+
+def seconds_worked(out: Path) -> float:
+    """By every process that has taken the run up. One that was killed counts to its last row."""
+    with _journal(out) as db:
+        # Each process starts with an order, and only a pin can come before that.
+        rows = db.execute("SELECT at, kind FROM log WHERE kind != 'pin' ORDER BY id").fetchall()
+    steps = pairwise([*rows, (time.time(), "now")])
+    return sum(max(0.0, at - before) for (before, _), (at, kind) in steps if kind != "order")
+
+
+def _journal(out: Path) -> closing[sqlite3.Connection]:
+    return closing(
+        sqlite3.connect(f"{(out / JOURNAL_NAME).as_uri()}?mode=ro", uri=True, timeout=30)
+    )

@@ -1,0 +1,1 @@
+"""What lies outside this process: programs, the sandbox, folders, git and GitHub."""

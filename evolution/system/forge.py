@@ -1,0 +1,291 @@
+"""GitHub, through PyGithub. Each write is safe to repeat after a lost reply. Nothing merges."""
+
+import base64
+import itertools
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+from urllib.parse import urlsplit
+
+from evolution.domain.errors import InputError, RunError
+from evolution.system import checkout
+from evolution.text import secrets
+from evolution.text.lines import shorten
+
+T = TypeVar("T")
+
+MAX_BODY_CHARS = 65_000
+_MOST_COMMENTS, _MAX_POST_CHARS, _MAX_ISSUE_CHARS = 50, 12_000, 30_000
+_ATTEMPTS = 4
+_RATE_LIMIT_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 60, 300
+_FORK_WAITS_SECONDS = (1, 2, 5, 10, 30, 60, 90, 120)
+_OUTSIDERS = ("NONE", "FIRST_TIMER", "FIRST_TIME_CONTRIBUTOR", "CONTRIBUTOR", "MANNEQUIN")
+
+
+@dataclass(frozen=True, slots=True)
+class PullRequest:
+    number: int
+    url: str
+    branch: str
+
+
+class Forge:
+    """The repository that a checkout's pull requests go to."""
+
+    def __init__(self, root: Path) -> None:
+        self._root, self._token = root, _token()
+        if not self._token:
+            raise InputError("GitHub needs a token that may open pull requests. Set GITHUB_TOKEN.")
+        self.name, self._github = repository_name(root), _client()
+        try:
+            self._repo = _patiently(lambda: self._github.get_repo(self.name))
+        except RunError as error:
+            raise InputError(
+                f"{error}\nCheck GITHUB_TOKEN, and that it can see {self.name}."
+            ) from None
+
+    def base_branch(self) -> str:
+        """The one that is checked out, if the repository has it, and else the default."""
+        here = checkout.git_text(self._root, "branch", "--show-current")
+        return here if here and self._tip(here) else str(self._repo.default_branch)
+
+    def fetch(self, branch: str) -> str:
+        """The branch's newest commit. Its objects are fetched, and no ref moves."""
+        tip = self._tip(branch)
+        if tip is None:
+            raise RunError(f"{self.name} has no branch {branch}. Push it first.")
+        if checkout.try_git(self._root, "cat-file", "-e", tip)[0]:
+            options = (
+                "--no-tags",
+                "--no-write-fetch-head",
+                "--no-auto-gc",
+                "--no-recurse-submodules",
+            )
+            self._git("fetch", self._url, *options, f"refs/heads/{branch}")
+        return tip
+
+    def open_pulls(self) -> list[PullRequest]:
+        return self._pulls("open")
+
+    def propose(self, branch: str, base: str, title: str, body: str) -> PullRequest:
+        """Push the one branch, to a fork if the user cannot push, and open its pull request."""
+        owner = self._push(branch)
+        head = f"{owner}:{branch}" if owner else branch
+        if len(body) > MAX_BODY_CHARS:
+            body = body[:MAX_BODY_CHARS] + "\n\n(Cut short to fit.)"
+
+        def find_or_create() -> PullRequest:
+            # An earlier attempt may have worked though its reply was lost.
+            return self._find(branch, owner) or _summary(
+                self._repo.create_pull(base=base, head=head, title=title[:250], body=body)._rawData
+            )
+
+        try:
+            # A forge may take a moment to learn of a branch that was just pushed.
+            return _patiently(find_or_create, also=404)
+        except RunError:
+            if found := self._find(branch, owner):
+                return found
+            raise
+
+    def outcome(self, number: int) -> tuple[Literal["proposed", "merged", "refused"], list[str]]:
+        """Its state, and what the repository's own people have said."""
+        pull = _patiently(lambda: self._repo.get_pull(number))
+        remarks = [
+            *self._every(f"issues/{number}/comments"),
+            *self._every(f"pulls/{number}/reviews"),
+        ]
+        if pull._rawData.get("review_comments"):  # Gitea has no such list.
+            remarks += self._every(f"pulls/{number}/comments")
+        said = [
+            r["body"]
+            for r in remarks
+            if r.get("body") and r.get("author_association") not in _OUTSIDERS
+        ]
+        comments = [shorten(secrets.scrub(text), 1000) for text in said[-10:]]
+        if pull.state != "closed":
+            return "proposed", comments
+        return "merged" if pull.merged else "refused", comments
+
+    @property
+    def _url(self) -> str:
+        """The user's own way to the repository, if `origin` is that."""
+        origin = _origin_url(self._root)
+        is_other = origin and (_name_in(origin) or self.name).lower() != self.name.lower()
+        return origin if origin and not is_other else str(self._repo.clone_url)
+
+    def _push(self, branch: str) -> str | None:
+        """The fork's owner, if a fork was needed."""
+        options = (
+            "--no-follow-tags",
+            "--no-recurse-submodules",
+            f"refs/heads/{branch}:refs/heads/{branch}",
+        )
+        permissions = self._repo._rawData.get("permissions") or {}
+        # A workflow's token cannot fork, and is not a user whose permissions GitHub would list.
+        if permissions.get("push", True) or os.environ.get("GITHUB_ACTIONS"):
+            self._git("push", self._url, *options)
+            return None
+        fork = self._fork()
+        for wait in _FORK_WAITS_SECONDS:  # GitHub makes a fork in the background.
+            try:
+                self._git("push", fork.clone_url, *options)
+                break
+            except RunError:
+                if wait == _FORK_WAITS_SECONDS[-1]:
+                    raise
+                time.sleep(wait)
+        return str(fork.owner.login)
+
+    def _fork(self) -> Any:
+        from github import GithubException
+
+        def find_or_create() -> Any:
+            try:
+                return self._repo.create_fork()
+            except GithubException as error:
+                if error.status != 409:  # GitHub returns the fork that exists; Gitea objects.
+                    raise
+                return self._github.get_repo(f"{self._github.get_user().login}/{self._repo.name}")
+
+        return _patiently(find_or_create)
+
+    def _find(self, branch: str, owner: str | None) -> PullRequest | None:
+        head = f"{owner or self.name.partition('/')[0]}:{branch}"
+        return next((pull for pull in self._pulls("all", head=head) if pull.branch == branch), None)
+
+    def _pulls(self, state: str, **only: Any) -> list[PullRequest]:
+        return [_summary(pull) for pull in self._every("pulls", state=state, **only)]
+
+    def _every(self, path: str, **only: Any) -> Iterator[dict[str, Any]]:
+        """By page number: PyGithub misreads Gitea's links, and would stop at 30 without a word."""
+        ask, seen = self._github.requester.requestJsonAndCheck, set[object]()
+        for number in itertools.count(1):
+            query = only | {"per_page": 100, "page": number}
+            _, page = _patiently(partial(ask, "GET", f"/repos/{self.name}/{path}", query))
+            fresh = {item.get("id") or item.get("number"): item for item in page or ()}
+            if fresh.keys() <= seen:
+                return
+            yield from (item for key, item in fresh.items() if key not in seen)
+            seen |= fresh.keys()
+
+    def _tip(self, branch: str) -> str | None:
+        listed = self._git("ls-remote", self._url, f"refs/heads/{branch}").split()
+        return listed[0] if listed else None
+
+    def _git(self, verb: str, url: str, *arguments: str) -> str:
+        env: dict[str, str] = {}
+        # The token goes only to GitHub's own host, and is never in an argument or a remote.
+        ours = urlsplit(self._repo._rawData.get("clone_url") or "")
+        if ours.scheme in ("http", "https") and urlsplit(url)[:2] == ours[:2]:
+            login = base64.b64encode(f"x-access-token:{self._token}".encode()).decode()
+            secrets.remember(login)
+            key = f"http.{ours.scheme}://{ours.netloc}/.extraHeader"
+            # The empty value clears a header that actions/checkout has stored.
+            for number, value in enumerate(["", f"Authorization: Basic {login}"]):
+                env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+            env["GIT_CONFIG_COUNT"] = "2"
+        options = [word for word in arguments if word.startswith("--")]
+        refs = [word for word in arguments if word not in options]
+        return checkout.git_text(self._root, verb, *options, "--", url, *refs, env=env)
+
+
+def issue_text(root: Path, number: int) -> str:
+    """Its title, body and comments, less any secret. A public repository needs no token."""
+    name = repository_name(root)
+
+    def posts() -> list[str]:
+        issue = _client().get_repo(name).get_issue(number)
+        comments = itertools.islice(issue.get_comments(), _MOST_COMMENTS)
+        return [f"{issue.title}\n\n{issue.body or ''}", *(f"Comment:\n{c.body}" for c in comments)]
+
+    try:
+        shown = [shorten(secrets.scrub(post), _MAX_POST_CHARS) for post in _patiently(posts)]
+    except RunError as error:
+        raise InputError(
+            f"Issue {number} of {name} cannot be read. {error}\nCheck the number, "
+            "GITHUB_REPOSITORY, and that GITHUB_TOKEN may read the repository's issues."
+        ) from None
+    return shorten("\n\n".join(shown), _MAX_ISSUE_CHARS)
+
+
+def repository_name(root: Path) -> str:
+    name = os.environ.get("GITHUB_REPOSITORY") or _name_in(_origin_url(root) or "")
+    if not name:
+        raise InputError(
+            f"{root} has no `origin` remote that names a GitHub repository. Add one, or set "
+            "GITHUB_REPOSITORY=owner/name."
+        )
+    return name
+
+
+def _token() -> str:
+    token = os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN") or ""
+    secrets.remember(token)
+    return token
+
+
+def _client() -> Any:
+    from github import Auth, Github
+
+    api = (os.environ.get("GITHUB_API_URL") or "https://api.github.com").rstrip("/")
+    auth = Auth.Token(token) if (token := _token()) else None
+    # PyGithub's own retries repeat a POST, and then report the duplicate as the error.
+    return Github(base_url=api, auth=auth, retry=None, seconds_between_requests=0)
+
+
+def _origin_url(root: Path) -> str | None:
+    return checkout.try_git(root, "config", "remote.origin.url")[1].decode().strip() or None
+
+
+def _name_in(url: str) -> str | None:
+    found = re.fullmatch(
+        r"(?:(?:https?|ssh|git)://[^/]+/|[\w.@-]+:)(?:.*/)?([\w.-]+/[\w.-]+?)(?:\.git)?/?", url
+    )
+    return found[1] if found and not url.startswith("file:") else None
+
+
+def _summary(pull: dict[str, Any]) -> PullRequest:
+    return PullRequest(pull["number"], pull["html_url"], (pull.get("head") or {}).get("ref", ""))
+
+
+def _patiently(call: Callable[[], T], also: int | None = None) -> T:
+    """Retries what may pass, `also` that status, and waits as long as a rate limit asks."""
+    from github import GithubException
+
+    for attempt in itertools.count(1):
+        try:
+            return call()
+        except (GithubException, OSError) as error:
+            is_early = also is not None and getattr(error, "status", None) == also
+            wait = 2.0 * attempt if is_early else _wait_after(error, attempt)
+            if wait is None or wait > _LONGEST_WAIT_SECONDS or attempt >= _ATTEMPTS:
+                later = f" Try again in {wait / 60:.0f} minutes." if wait and wait > 59 else ""
+                raise RunError(
+                    f"GitHub: {shorten(secrets.scrub(str(error)), 500)}{later}"
+                ) from None
+            time.sleep(wait)
+    raise AssertionError
+
+
+def _wait_after(error: Exception, attempt: int) -> float | None:
+    status = getattr(error, "status", None)
+    headers = {
+        name.lower(): value for name, value in (getattr(error, "headers", None) or {}).items()
+    }
+    if status in (403, 429):
+        if "retry-after" in headers:
+            return float(headers["retry-after"])
+        if headers.get("x-ratelimit-remaining") == "0":
+            return max(1.0, float(headers.get("x-ratelimit-reset", 0)) - time.time())
+        return (
+            _RATE_LIMIT_WAIT_SECONDS
+            if status == 429 or "rate limit" in str(error).lower()
+            else None
+        )
+    return 0.5 * attempt if status is None or status >= 500 else None

@@ -13,12 +13,14 @@ from typing import Any, get_args, get_origin
 import click
 
 from evolution.domain.errors import EvolveError
-from evolution.domain.settings import Settings
-from evolution.domain.settings.agents import AgentSettings
-from evolution.domain.settings.cases import CaseSettings
-from evolution.domain.settings.flag import flag_name
-from evolution.domain.settings.gates import GateSettings
-from evolution.domain.settings.search import SearchSettings
+from evolution.domain.settings import (
+    AgentSettings,
+    CaseSettings,
+    GateSettings,
+    SearchSettings,
+    Settings,
+    flag_name,
+)
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 GUARD_FAILED = 3

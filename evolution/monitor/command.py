@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evolution.cli.options import Command, given_flags, json_option, settings_options, warn
-from evolution.domain.settings.monitor import MonitorSettings
+from evolution.domain.settings import MonitorSettings
 
 if TYPE_CHECKING:
     from evolution.monitor.week import Digest

@@ -10,8 +10,7 @@ from typing import Any
 from evolution.cases.history.exchange import Exchange
 from evolution.domain.errors import BudgetSpent, CallError, InputError
 from evolution.domain.progress import Progress
-from evolution.domain.settings import Settings
-from evolution.domain.settings.monitor import MonitorSettings
+from evolution.domain.settings import MonitorSettings, Settings
 from evolution.models.budget import Budget
 from evolution.monitor.metrics import DAY
 from evolution.programs.judging import grade

@@ -8,8 +8,7 @@ from pathlib import Path
 from evolution.core.changes.versions import Version, targets, versions_of
 from evolution.domain.case import fingerprint
 from evolution.domain.errors import InputError
-from evolution.domain.settings import Settings
-from evolution.domain.settings.monitor import MonitorSettings
+from evolution.domain.settings import MonitorSettings, Settings
 from evolution.monitor.metrics import Use, failures
 from evolution.monitor.phases import PHASES, phase_of
 from evolution.skills.find import find_skill

@@ -15,8 +15,7 @@ from evolution.core.pr_builder import slug
 from evolution.core.proof.allowance import RETRY_REPEATS
 from evolution.domain.errors import EvolveError, InputError
 from evolution.domain.progress import Progress
-from evolution.domain.settings import Settings
-from evolution.domain.settings.monitor import MonitorSettings
+from evolution.domain.settings import MonitorSettings, Settings
 from evolution.monitor import metrics, reviews, trends, triage
 from evolution.monitor.phases import phase_of
 from evolution.monitor.spending import WeeklyBudget, history_judge

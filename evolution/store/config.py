@@ -8,9 +8,7 @@ from types import NoneType
 from typing import Any, get_args, get_origin
 
 from evolution.domain.errors import InputError
-from evolution.domain.settings import Settings
-from evolution.domain.settings.flag import check_value
-from evolution.domain.settings.monitor import MonitorSettings
+from evolution.domain.settings import MonitorSettings, Settings, check_value
 from evolution.system.folders import state_home
 from evolution.system.toml_files import fields_in, read_toml
 

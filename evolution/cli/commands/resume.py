@@ -10,8 +10,7 @@ import click
 
 from evolution.cli.options import Command, carry_out, given_flags, settings_options
 from evolution.domain.errors import InputError
-from evolution.domain.settings import Settings
-from evolution.domain.settings.flag import flag_name
+from evolution.domain.settings import Settings, flag_name
 
 
 @click.command(cls=Command)

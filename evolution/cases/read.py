@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path, PurePosixPath
@@ -10,10 +10,11 @@ from typing import Any, get_args
 from unicodedata import normalize
 
 from evolution.cases import hub
-from evolution.cases.tables import Note, Number, Row, read_rows, read_text
+from evolution.cases.tables import MAX_FILE_BYTES, Note, Number, Row, read_rows
 from evolution.domain.case import FILE_FIELDS, SCORING_FIELDS, SPLITS, Case, Source, Split
 from evolution.domain.errors import InputError
 from evolution.system.folders import CASE_SUFFIXES
+from evolution.system.user_files import read_text
 from evolution.text.nested import bounded_json
 
 MAX_CASES = hub.MAX_ROWS
@@ -28,15 +29,6 @@ _TRUTH = {
     **dict.fromkeys(("false", "no", "n", "0"), False),
 }
 _SPELLINGS = {name.replace("_", ""): name for name in FILE_FIELDS}
-_TEXT_FIELDS = (
-    "task_input",
-    "expected",
-    "expected_behavior",
-    "check",
-    "expected_tool",
-    "id",
-    "group",
-)
 
 
 def read_cases(path: Path, note: Note) -> list[Case]:
@@ -94,7 +86,7 @@ def _with_listed_files(file: Path, row: Row, note: Note) -> Row:
         path = next((p for p in paths if p.is_relative_to(skill) and p.is_file()), None)
         if path is None:
             raise InputError(f"{where}: there is no file {name!r} in {skill}. Put it there.")
-        files[name] = read_text(path, note)
+        files[name] = read_text(path, MAX_FILE_BYTES, note)
     return where, fields | {"files": files}
 
 
@@ -156,20 +148,13 @@ def _case(known: dict[str, Any], unknown: list[str], where: str, split: Split | 
             f"nothing says how to score this case.{_suggestion(unknown)} "
             f"Give one of: {', '.join(SCORING_FIELDS)}."
         )
-    values: dict[str, Any] = {
-        name: _text(name, known[name]) for name in _TEXT_FIELDS if name in known
-    }
-    values |= {n: _truth(n, known[n]) for n in ("should_trigger", "must_pass") if n in known}
-    for name in ("expected_tool", "id", "group"):
-        if name in values:
-            values[name] = values[name].strip()
-    if "split" in known:
-        split = _split(known["split"], split)
-    if "expected_arguments" in known:
-        values["expected_arguments"] = _as_json(_mapping("expected_arguments", known))
+    values = {name: read(name, known[name]) for name, read in _READERS.items() if name in known}
+    own = values.setdefault("split", split)
+    if split not in (None, own):
+        raise ValueError(f"`split` is {own}, but the file's name says {split}. Change one.")
     if (source := _bare(str(known.get("source")))) in get_args(Source):
         values["source"] = source
-    return Case(**values, files=_files(_mapping("files", known)), split=split, where=where)
+    return Case(**values, where=where)
 
 
 def _suggestion(unknown: list[str]) -> str:
@@ -200,17 +185,15 @@ def _truth(name: str, value: Any) -> bool:
     return truth
 
 
-def _split(value: Any, of_file: Split | None) -> Split:
+def _split(name: str, value: Any) -> Split:
     split = _SPLIT_NAMES.get(_bare(str(value)))
     if split is None:
-        raise ValueError(f"`split` is {value!r}. Write train, val or holdout, or leave it out.")
-    if of_file not in (None, split):
-        raise ValueError(f"`split` is {split}, but the file's name says {of_file}. Change one.")
+        raise ValueError(f"`{name}` is {value!r}. Write train, val or holdout, or leave it out.")
     return split
 
 
-def _mapping(name: str, known: Mapping[str, Any]) -> Mapping[str, Any]:
-    value = known.get(name) or {}
+def _mapping(name: str, value: Any) -> Mapping[str, Any]:
+    value = value or {}
     if isinstance(value, str):
         try:
             value = bounded_json(value)
@@ -231,10 +214,10 @@ def _as_json(value: Any) -> Any:
     return json.loads(value) if isinstance(value, Number) else value
 
 
-def _files(given: Mapping[str, Any]) -> dict[str, str]:
+def _files(field: str, value: Any) -> dict[str, str]:
     files = {}
-    for name, content in given.items():
-        path = PurePosixPath(_text("files", name).replace("\\", "/"))
+    for name, content in _mapping(field, value).items():
+        path = PurePosixPath(_text(field, name).replace("\\", "/"))
         if path.is_absolute() or ".." in path.parts or not path.parts:
             raise ValueError(
                 f"the file {name!r} is outside the case's folder. Use a relative path."
@@ -244,3 +227,13 @@ def _files(given: Mapping[str, Any]) -> dict[str, str]:
         if clash := next((p for p in PurePosixPath(name).parents if str(p) in files), None):
             raise ValueError(f"{str(clash)!r} is both a file and a folder. Rename one.")
     return files
+
+
+_READERS: dict[str, Callable[[str, Any], Any]] = {
+    **dict.fromkeys(("task_input", "expected", "expected_behavior", "check"), _text),
+    **dict.fromkeys(("expected_tool", "id", "group"), lambda name, v: _text(name, v).strip()),
+    **dict.fromkeys(("should_trigger", "must_pass"), _truth),
+    "split": _split,
+    "expected_arguments": lambda name, value: _as_json(_mapping(name, value)),
+    "files": _files,
+}

@@ -13,9 +13,10 @@ import yaml
 from evolution.cases import hub
 from evolution.domain.errors import InputError
 from evolution.system.folders import CASE_SUFFIXES
+from evolution.system.user_files import read_text
 from evolution.text.lines import with_line_feeds
 from evolution.text.nested import TOO_DEEP, shallow, unique, yaml_fault
-from evolution.text.saved import decoded, hint, line_of
+from evolution.text.saved import hint
 from evolution.text.yaml_documents import YamlDocuments
 
 MAX_FILE_BYTES = 200 * 2**20
@@ -40,7 +41,7 @@ def read_rows(path: Path, is_header: Callable[[list[str]], bool], note: Note) ->
     suffix = path.suffix.lower()
     if suffix == ".parquet":
         return hub.parquet_rows(path)
-    text = _without_fence(with_line_feeds(read_text(path, note)))
+    text = _without_fence(with_line_feeds(read_text(path, MAX_FILE_BYTES, note)))
     if suffix in (".yaml", ".yml"):
         return _yaml_rows(path, text, note)
     if suffix not in (".csv", ".tsv") and (
@@ -50,43 +51,11 @@ def read_rows(path: Path, is_header: Callable[[list[str]], bool], note: Note) ->
     return _csv_rows(path, text, is_header)
 
 
-def read_text(path: Path, note: Note) -> str:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(
-                f"{path} is over the limit of {MAX_FILE_BYTES // 2**20} MB. Use a sample."
-            )
-        data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
-        raise InputError(
-            f"{path} is a workbook or an archive. Save it as CSV (UTF-8) or JSON Lines."
-        )
-    try:
-        text = decoded(data)
-    except UnicodeDecodeError as error:
-        text = _as_western(path, data, line_of(error))
-        note(f"{path} is not UTF-8, so it was read as Windows-1252. Check its accents.")
-    if "\0" in text:
-        raise InputError(f"{path} holds NUL bytes, so it is not UTF-8 text. Save it as UTF-8.")
-    return text
-
-
 def _without_fence(text: str) -> str:
     """Cases that were copied from a chat come in one. Line numbers stay as they were."""
     opening, body = _FENCE_START.match(text), text.rstrip()
     if opening and body.endswith("\n```"):
         return opening[1] + body[opening.end() : -3]
-    return text
-
-
-def _as_western(path: Path, data: bytes, line: int) -> str:
-    # Western text has an accent here and there. Runs of high bytes, or some valid UTF-8 among
-    # them, mean another code page or a mixture, which Windows-1252 would silently garble.
-    text = data.decode("cp1252", errors="replace")
-    if "\ufffd" in text or re.search(rb"[\x80-\xff]{3}|[\xc2\xc3][\x80-\xbf]", data):
-        raise InputError(f"{path}, line {line}: the text is not UTF-8. Save the file as UTF-8.")
     return text
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from evolution.domain.errors import InputError
-from evolution.system.toml_files import fields_in, read_toml
+from evolution.system.user_files import fields_in, read_toml
 
 _USUAL_GOAL = "Change the files so that they score better."
 

@@ -22,6 +22,7 @@ from evolution.library.target import FILE_NAME, TextTarget, candidate_of
 from evolution.search.methods import chosen_method
 from evolution.session import Session
 from evolution.system.folders import write_candidate
+from evolution.system.user_files import typed
 
 SETTINGS = (
     *("optimizer", "proposer", "objective", "margin", "iterations", "repairs", "schedule"),
@@ -163,13 +164,9 @@ def _settings(given: dict[str, Any]) -> Settings:
 
 def _typed(name: str, value: Any) -> Any:
     """What the command line's parser does for a flag."""
-    kind = get_type_hints(Settings)[name]
     if name in ("out", "transfer_dataset") and isinstance(value, str | os.PathLike):
         return Path(value) if name == "out" else os.fspath(value)
-    if isinstance(value, bool) or not isinstance(value, int | float if kind is float else kind):
-        wanted = getattr(kind, "__name__", kind)
-        raise InputError(f"`{name}` must be {wanted}, not {type(value).__name__}.")
-    return value
+    return typed(value, get_type_hints(Settings)[name], f"`{name}`")
 
 
 class _Logged(Progress):

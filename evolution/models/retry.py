@@ -1,11 +1,12 @@
 """The one retry layer. DSPy's own is off: it obeys any Retry-After, even an hour's."""
 
-import random
 import threading
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from tenacity import Retrying, wait_exponential, wait_random_exponential
 
 from evolution.domain.errors import CallError, RateLimitError, RunError, TooLongError
 from evolution.models.pace import Pace
@@ -15,7 +16,7 @@ T = TypeVar("T")
 ATTEMPTS = 3
 RATE_LIMITED_ATTEMPTS = 8
 MAX_WAIT_SECONDS = 60.0
-_FIRST_WAIT_SECONDS = 0.25
+_BACKOFF = wait_exponential(0.125) + wait_random_exponential(0.25)
 
 
 class Retrier:
@@ -28,30 +29,36 @@ class Retrier:
 
         A `paced` call, a whole rollout or proposal, waits for a slot. Those inside it must not.
         """
-        attempt = 0
-        while not self._stopped.is_set():
-            attempt, started = attempt + 1, time.monotonic()
-            try:
-                with self.pace.slot() if paced else nullcontext():
-                    if self._stopped.is_set():
-                        break
-                    started = time.monotonic()
-                    result = call()
-                if paced:
-                    self.pace.went_well()
-                return result
-            except CallError as error:
-                if isinstance(error, RateLimitError):
-                    self.pace.was_limited(started, min(MAX_WAIT_SECONDS, error.retry_after or 0))
-                allowed = RATE_LIMITED_ATTEMPTS if isinstance(error, RateLimitError) else ATTEMPTS
-                if attempt >= allowed or isinstance(error, TooLongError):
-                    raise
-                backoff = _FIRST_WAIT_SECONDS * 2 ** (attempt - 1) * random.uniform(0.5, 1.5)
-                asked = error.retry_after
-                self._stopped.wait(min(MAX_WAIT_SECONDS, backoff if asked is None else asked))
-        raise RunError("The run was stopped.")
+        sleep: Any = self._stopped.wait
+        return Retrying(sleep, retry=_is_worth_repeating, wait=_wait)(self._attempt, call, paced)
 
     def stop(self) -> None:
         """Start no more calls, and wake those that wait."""
         self._stopped.set()
         self.pace.stop()
+
+    def _attempt(self, call: Callable[[], T], paced: bool) -> T:
+        with self.pace.slot() if paced else nullcontext():
+            if self._stopped.is_set():
+                raise RunError("The run was stopped.")
+            started = time.monotonic()
+            try:
+                result = call()
+            except RateLimitError as error:
+                self.pace.was_limited(started, min(MAX_WAIT_SECONDS, error.retry_after or 0))
+                raise
+        if paced:
+            self.pace.went_well()
+        return result
+
+
+def _is_worth_repeating(state: Any) -> bool:
+    error = state.outcome.exception()
+    may_pass = isinstance(error, CallError) and not isinstance(error, TooLongError)
+    allowed = RATE_LIMITED_ATTEMPTS if isinstance(error, RateLimitError) else ATTEMPTS
+    return may_pass and state.attempt_number < allowed
+
+
+def _wait(state: Any) -> float:
+    asked = state.outcome.exception().retry_after
+    return min(MAX_WAIT_SECONDS, _BACKOFF(state) if asked is None else asked)

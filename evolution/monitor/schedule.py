@@ -7,10 +7,12 @@ import shlex
 import shutil
 import sys
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Protocol
 
 import jinja2
+from cronsim import CronSim, CronSimError
 
 from evolution.domain.errors import InputError, RunError
 from evolution.store.config import config_path
@@ -18,14 +20,6 @@ from evolution.system import checkout, process
 from evolution.system.folders import hermes_home, state_home, write_atomically
 
 JOB_NAME = "evolution-weekly"
-_CRON_FIELDS = re.compile(r"(?:[\w*/,-]+ ){4}[\w*/,-]+")
-_CRON_RANGES = {
-    "minute": range(60),
-    "hour": range(24),
-    "day": range(1, 32),
-    "month": range(1, 13),
-    "weekday": range(8),
-}
 _PASSED_ON = ("HERMES_HOME", "HERMES_AGENT_REPO", "GITHUB_API_URL", "GITHUB_REPOSITORY", "PATH")
 
 
@@ -36,12 +30,14 @@ class Weekly:
     repo: Path | None
 
     def __post_init__(self) -> None:
-        if not _CRON_FIELDS.fullmatch(self.cron):
-            raise InputError(f"--cron is {self.cron!r}. Give five fields, such as '0 3 * * 1'.")
-        for field, (name, allowed) in zip(self.cron.split(), _CRON_RANGES.items(), strict=True):
-            if any(int(number) not in allowed for number in re.findall(r"(?<![/\d])\d+", field)):
-                span = f"from {allowed[0]} to {allowed[-1]}"
-                raise InputError(f"--cron gives the {name} as {field}. Keep it {span}.")
+        advice = "Give five fields, such as '0 3 * * 1'."
+        # cronsim also takes seconds, `#` and line breaks, which a crontab would misread.
+        if not re.fullmatch(r"(?:[^\s#]+ ){4}[^\s#]+", self.cron):
+            raise InputError(f"--cron is {self.cron!r}. {advice}")
+        try:
+            CronSim(self.cron, datetime.now())
+        except CronSimError as error:
+            raise InputError(f"--cron is {self.cron!r}: {str(error).lower()}. {advice}") from None
 
     def script(self, *, detached: bool, env_file: Path | None = None) -> bytes:
         """It names no key. A scheduler gives a job few variables, so the others are written out."""

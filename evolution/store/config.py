@@ -4,13 +4,12 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from types import NoneType
-from typing import Any, get_args, get_origin
+from typing import Any, get_args
 
 from evolution.domain.errors import InputError
 from evolution.domain.settings import MonitorSettings, Settings, check_value
 from evolution.system.folders import state_home
-from evolution.system.toml_files import fields_in, read_toml
+from evolution.system.user_files import fields_in, read_toml
 
 FILE_NAME = "evolution.toml"
 _PATHS_AS_TEXT = ("dataset_path", "transfer_dataset", "hermes_python")
@@ -55,12 +54,8 @@ def overridden(settings: Mapping[str, Any], by: Mapping[str, Any]) -> dict[str, 
     return {name: value for name, value in settings.items() if name not in replaced} | dict(by)
 
 
-def _kinds(group: Any) -> dict[str, type]:
-    def kind(hint: Any) -> type:
-        plain = next((k for k in get_args(hint) if k is not NoneType), hint)
-        return tuple if get_origin(hint) is tuple else str if plain is Path else plain
-
-    return {item.name: kind(item.type) for item in fields(group)}
+def _kinds(group: Any) -> dict[str, Any]:
+    return {item.name: str if Path in get_args(item.type) else item.type for item in fields(group)}
 
 
 def _checked(table: Any, group: Any, path: Path, where: str) -> dict[str, Any]:
@@ -76,7 +71,7 @@ def _values(given: dict[str, Any], group: Any, path: Path, where: str) -> dict[s
     values = {}
     for item in (item for item in fields(group) if item.name in given):
         value = given[item.name]
-        check_value(f"{where}: `{item.name}`", value, dict(item.metadata))
+        check_value(f"{where}: `{item.name}`", value, item.metadata)
         if Path in get_args(item.type):
             value = Path(value) if "://" in value else placed(value)
         elif item.name in _PATHS_AS_TEXT and not value.startswith("hf:"):

@@ -2,6 +2,7 @@
 
 import base64
 import itertools
+import math
 import os
 import re
 import time
@@ -11,6 +12,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 from urllib.parse import urlsplit
+
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from evolution.domain.errors import InputError, RunError
 from evolution.system import checkout
@@ -22,8 +25,14 @@ T = TypeVar("T")
 MAX_BODY_CHARS = 65_000
 _MOST_COMMENTS, _MAX_POST_CHARS, _MAX_ISSUE_CHARS = 50, 12_000, 30_000
 _ATTEMPTS = 4
-_RATE_LIMIT_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 60, 300
-_FORK_WAITS_SECONDS = (1, 2, 5, 10, 30, 60, 90, 120)
+_RATE_LIMIT_WAIT_SECONDS, _MAX_WAIT_SECONDS = 60, 300
+# GitHub makes a fork in the background, which can take four minutes.
+_ONCE_FORKED = Retrying(
+    retry=retry_if_exception_type(RunError),
+    wait=wait_exponential(),
+    stop=stop_after_attempt(9),
+    reraise=True,
+)
 _OUTSIDERS = ("NONE", "FIRST_TIMER", "FIRST_TIME_CONTRIBUTOR", "CONTRIBUTOR", "MANNEQUIN")
 
 
@@ -132,14 +141,7 @@ class Forge:
             self._git("push", self._url, *options)
             return None
         fork = self._fork()
-        for wait in _FORK_WAITS_SECONDS:  # GitHub makes a fork in the background.
-            try:
-                self._git("push", fork.clone_url, *options)
-                break
-            except RunError:
-                if wait == _FORK_WAITS_SECONDS[-1]:
-                    raise
-                time.sleep(wait)
+        _ONCE_FORKED(self._git, "push", fork.clone_url, *options)
         return str(fork.owner.login)
 
     def _fork(self) -> Any:
@@ -258,34 +260,31 @@ def _patiently(call: Callable[[], T], also: int | None = None) -> T:
     """Retries what may pass, `also` that status, and waits as long as a rate limit asks."""
     from github import GithubException
 
-    for attempt in itertools.count(1):
-        try:
-            return call()
-        except (GithubException, OSError) as error:
-            is_early = also is not None and getattr(error, "status", None) == also
-            wait = 2.0 * attempt if is_early else _wait_after(error, attempt)
-            if wait is None or wait > _LONGEST_WAIT_SECONDS or attempt >= _ATTEMPTS:
-                later = f" Try again in {wait / 60:.0f} minutes." if wait and wait > 59 else ""
-                raise RunError(
-                    f"GitHub: {shorten(secrets.scrub(str(error)), 500)}{later}"
-                ) from None
-            time.sleep(wait)
-    raise AssertionError
+    def wait(state: Any) -> float:
+        return _wait_after(state.outcome.exception(), state.attempt_number, also)
+
+    try:
+        return Retrying(
+            retry=retry_if_exception_type((GithubException, OSError)),
+            wait=wait,
+            stop=lambda s: s.attempt_number >= _ATTEMPTS or s.upcoming_sleep > _MAX_WAIT_SECONDS,
+            reraise=True,
+        )(call)
+    except (GithubException, OSError) as error:
+        minutes = _wait_after(error, 1, also) / 60
+        later = f" Try again in {minutes:.0f} minutes." if 1 <= minutes < math.inf else ""
+        raise RunError(f"GitHub: {shorten(secrets.scrub(str(error)), 500)}{later}") from None
 
 
-def _wait_after(error: Exception, attempt: int) -> float | None:
-    status = getattr(error, "status", None)
-    headers = {
-        name.lower(): value for name, value in (getattr(error, "headers", None) or {}).items()
-    }
+def _wait_after(error: Exception, attempt: int, also: int | None) -> float:
+    """Endless where no wait would help."""
+    status = getattr(error, "status", None) or 500
+    headers = getattr(error, "headers", None) or {}  # PyGithub gives their names in lower case.
     if status in (403, 429):
         if "retry-after" in headers:
             return float(headers["retry-after"])
         if headers.get("x-ratelimit-remaining") == "0":
             return max(1.0, float(headers.get("x-ratelimit-reset", 0)) - time.time())
-        return (
-            _RATE_LIMIT_WAIT_SECONDS
-            if status == 429 or "rate limit" in str(error).lower()
-            else None
-        )
-    return 0.5 * attempt if status is None or status >= 500 else None
+        if status == 429 or "rate limit" in str(error).lower():
+            return _RATE_LIMIT_WAIT_SECONDS
+    return attempt * (2.0 if status == also else 0.5 if status >= 500 else math.inf)

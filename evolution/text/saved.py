@@ -1,23 +1,11 @@
 """What editors and word processors do to a file, and how to tell its writer."""
 
-import codecs
 import re
 import unicodedata
 
 from evolution.text.lines import with_line_feeds
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _LOOK_ALIKE = re.compile("[\xa0\u2009\u200b\u202f\u3000\ufeff‘’“”„＝：]")
-
-
-def decoded(data: bytes) -> str:
-    """UTF-8, unless a byte-order mark says otherwise. Raises UnicodeDecodeError."""
-    return data.decode(next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig"))
 
 
 def line_of(error: UnicodeDecodeError) -> int:

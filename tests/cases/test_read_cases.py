@@ -63,6 +63,11 @@ def test_every_spelling_gives_the_same_cases(tmp_path, name):
     assert read(tmp_path, name, SPELLINGS[name]) == TWO
 
 
+def test_short_utf8_is_never_taken_for_a_code_page(tmp_path):
+    (case,) = read(tmp_path, "c.csv", "task_input,expected\n✓ analysis.md,x\n")
+    assert case["task_input"] == "✓ analysis.md"
+
+
 def test_values_stay_as_typed(tmp_path):
     rows = '{"task_input": "a", "expected": 1.10, "id": 0}\n{"task_input": "b", "expected": false}'
     assert read(tmp_path, "c.jsonl", rows) == [

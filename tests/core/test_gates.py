@@ -14,7 +14,7 @@ from support.toolbox import PATH, SOURCE, evolve_tools, replacing, tool_cases
 
 from evolution.core import benchmark_gate
 from evolution.core.gates.gate_file import GateFile
-from evolution.core.gates.readers import READERS
+from evolution.core.gates.readers import read_scores
 from evolution.domain.errors import InputError
 from evolution.domain.progress import Progress
 from evolution.domain.settings import Settings
@@ -229,7 +229,7 @@ def test_yc_bench_rewards_surviving_and_earning(tmp_path):
         }
         (tmp_path / f"seed-{seed}.json").write_text(json.dumps(status))
 
-    rich, poor, idle, bankrupt = READERS["yc-bench"](tmp_path, "", "").values()
+    rich, poor, idle, bankrupt = read_scores("yc-bench", tmp_path, "", "").values()
 
     assert 1 > rich > poor > 0.5 > idle > bankrupt == 0
 

@@ -162,10 +162,10 @@ def test_over_mcp_nothing_is_spent_or_written_without_a_yes(project):
 def test_only_keys_are_taken_from_a_file_and_the_environment_wins(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "environ", {"SET_KEY": "mine"})
     (tmp_path / "keys").write_bytes(
-        b'# c\r\nexport A_KEY="a b"\r\nB_TOKEN=b # c\nSET_KEY=x\nPATH=/x\nC_KEY=\n'
+        b'# c\r\nexport A_KEY="a b"\r\nB_TOKEN=${b} # c\nSET_KEY=x\nPATH=/x\nC_KEY=\nA_KEY=late'
     )
     load_keys(tmp_path / "keys")
-    assert os.environ == {"SET_KEY": "mine", "A_KEY": "a b", "B_TOKEN": "b"}
+    assert os.environ == {"SET_KEY": "mine", "A_KEY": "a b", "B_TOKEN": "${b}"}
     (tmp_path / "keys").write_text("D_KEY=d\r\n", encoding="utf-16")
     load_keys(tmp_path / "keys")
     assert os.environ["D_KEY"] == "d"

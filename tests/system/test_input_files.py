@@ -123,12 +123,14 @@ SAME_TOML = {
     "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n\r\n"),
     "old mac": lambda text: text.replace("\n", "\r"),
     "powershell": lambda text: text.encode("utf-16"),
+    "no mark": lambda text: text.encode("utf-16-le"),
     "capitals": lambda text: "FORMAT = 1\n" + text.title().replace("Café", "café"),
     "hyphens": lambda text: "# A title\n\n" + text.replace("_", "-").replace(" = ", "\t="),
 }
 BAD_TOML = {
     "line 1: the text is not UTF-8": lambda text: text.encode("cp1252"),
-    "NUL bytes": lambda text: text.replace("é", "e").encode("utf-16-le"),
+    "NUL bytes": lambda text: text + "\0",
+    "holds a NUL": lambda text: text.replace("é", "\\u0000"),
     "no-break space": lambda text: text.replace("= ", "=\xa0"),
     "left double quotation mark": lambda text: text.replace('"café"', "“café”"),
     "Markdown fence": lambda text: f"```toml\n{text}```",

@@ -266,5 +266,7 @@ def test_a_schedule_is_refused_or_is_five_fields_that_no_scheduler_misreads(cron
 
 def test_a_schedule_that_names_no_real_time_is_refused():
     assert Weekly("*/90 0-23 1,31 12 7", None, None)
-    with pytest.raises(InputError, match="the hour as 1-24"):
-        Weekly("0 1-24 * * *", None, None)
+    assert Weekly("0 3 * jan MON-FRI", None, None)
+    for cron, field in {"0 1-24 * * *": "hour", "a b c d e": "minute", "0 3 31 2 *": "day"}.items():
+        with pytest.raises(InputError, match=f"bad {field}"):
+            Weekly(cron, None, None)

@@ -1,10 +1,13 @@
 """The model, server and key that the user's Hermes is set up with."""
 
+import io
 import json
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
+
+from dotenv import dotenv_values
 
 from evolution.agents.hermes import source
 from evolution.agents.hermes.install import Install
@@ -75,7 +78,7 @@ def _endpoint(found: Mapping[str, str]) -> Endpoint:
 
 
 def _remember_keys(path: Path) -> None:
-    lines = path.read_text(encoding="utf-8", errors="replace").splitlines() if path.exists() else []
-    for name, _, value in (line.partition("=") for line in lines):
-        if name.strip().endswith(("KEY", "TOKEN", "SECRET", "PASSWORD")) and name[0] != "#":
-            secrets.remember(value.strip().strip("\"'"))
+    text = path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
+    for name, value in dotenv_values(stream=io.StringIO(text)).items():
+        if value and name.endswith(("KEY", "TOKEN", "SECRET", "PASSWORD")):
+            secrets.remember(value)

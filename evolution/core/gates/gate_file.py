@@ -4,10 +4,12 @@ import re
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from evolution.core.gates.readers import READERS
+from pydantic import PositiveFloat
+
+from evolution.core.gates.readers import Reader
 from evolution.domain.case import fingerprint
 from evolution.domain.errors import InputError
-from evolution.system.toml_files import read_toml
+from evolution.system.user_files import read_toml
 
 BUILT_IN = Path(__file__).parent / "built_in"
 TERMINAL = "terminal"
@@ -18,14 +20,14 @@ TERMINAL = "terminal"
 class GateFile:
     path: Path
     command: str = ""
-    reader: str = "json"
+    reader: Reader = "json"
     key: str = "score"
     """For the `json` reader: the dotted path to the score."""
-    out_of: float = 1.0
+    out_of: PositiveFloat = 1.0
     tolerance: float = 0.02
     minutes: float = 10.0
     """About how long one run takes. Gates run in this order."""
-    timeout_seconds: float = 6 * 3600.0
+    timeout_seconds: PositiveFloat = 6 * 3600.0
     ready: str = ""
     """A quick command that fails if something is missing."""
     install: str = ""
@@ -54,19 +56,10 @@ class GateFile:
                 f"No benchmark gate is named {name_or_path!r}, and there is no such file. Give "
                 f"one of {TERMINAL}, {', '.join(built_in)}, or the path of a gate file."
             )
-        kinds = {item.name: type(item.default) for item in fields(cls) if item.name != "path"}
+        kinds = {item.name: item.type for item in fields(cls) if item.name != "path"}
         gate = cls(path=path, **read_toml(path, kinds))
-        if fault := gate._fault():
-            raise InputError(f"{path} is not a usable gate file: {fault}.")
+        if not gate.command.strip():
+            raise InputError(f'{path} has no `command`. Add a line such as: command = "./bench.sh"')
+        if not 0 <= gate.tolerance < 1:
+            raise InputError(f"{path}: `tolerance` is a share from 0 to below 1, so 2% is 0.02.")
         return gate
-
-    def _fault(self) -> str | None:
-        if not self.command.strip():
-            return 'it has no `command`. Add a line such as: command = "./bench.sh"'
-        if self.reader not in READERS:
-            return f"`reader` is {self.reader!r}. Choose from: {', '.join(READERS)}"
-        if not 0 <= self.tolerance < 1:
-            return "`tolerance` is a share from 0 to below 1, so 2% is 0.02"
-        if min(self.out_of, self.timeout_seconds) <= 0:
-            return "`out_of` and `timeout_seconds` must be above 0"
-        return None

@@ -2,16 +2,16 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, Literal
 
 from evolution.system.process import MAX_OUTPUT_BYTES
 from evolution.text.nested import bounded_json
 
+Reader = Literal["json", "harbor", "yc-bench"]
 Scores = dict[str, float | None]
 
 _YC_START, _YC_FIRST_FUNDS_CENTS = datetime.fromisoformat("2025-01-01T09:00"), 20_000_000
@@ -19,10 +19,11 @@ _YC_FULL_MARKS = 100
 """The multiple of the first funds that earns the whole of the score's second half."""
 
 
-def read_scores(reader: str, results: Path, printed: str, key: str) -> Scores:
+def read_scores(reader: Reader, results: Path, printed: str, key: str) -> Scores:
     """Raises ValueError with the cause."""
     try:
-        scores = READERS[reader](results, printed, key)
+        read = {"harbor": _harbor, "yc-bench": _yc_bench}.get(reader)
+        scores = read(results) if read else _json(results, printed, key)
         return {task: _number(score) for task, score in scores.items()}
     except KeyError as error:
         raise ValueError(f"the results have no {error}") from None
@@ -61,7 +62,7 @@ def _printed_value(printed: str) -> Any:
     raise ValueError("there is no result.json, and the last line printed is not JSON")
 
 
-def _harbor(results: Path, printed: str, key: str) -> Scores:
+def _harbor(results: Path) -> Scores:
     """Harbor writes <job>/<trial>/result.json. An agent that ran out of time has lost the task."""
     trials: dict[str, list[float]] = defaultdict(list)
     for file in sorted(results.glob("*/*/result.json")):
@@ -77,7 +78,7 @@ def _harbor(results: Path, printed: str, key: str) -> Scores:
     return {task: fmean(found) if found else None for task, found in trials.items()}
 
 
-def _yc_bench(results: Path, printed: str, key: str) -> Scores:
+def _yc_bench(results: Path) -> Scores:
     files = sorted(results.glob("seed-*.json"))
     return {file.stem: _company_score(_loaded(file)) for file in files}
 
@@ -92,10 +93,3 @@ def _company_score(status: dict[str, Any]) -> float:
         return 0.0
     wealth = math.log1p(status["funds_cents"] / _YC_FIRST_FUNDS_CENTS) / math.log1p(_YC_FULL_MARKS)
     return float(min(1, (now - _YC_START) / (end - _YC_START)) * (1 + min(1, wealth)) / 2)
-
-
-READERS: dict[str, Callable[[Path, str, str], Scores]] = {
-    "json": _json,
-    "harbor": _harbor,
-    "yc-bench": _yc_bench,
-}

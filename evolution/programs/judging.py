@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from evolution.domain.errors import CallError
 from evolution.domain.rollout import Grade
 from evolution.domain.settings import Settings
 from evolution.models.llm import Model
+from evolution.programs.asking import UnusableAnswer
 from evolution.session import Session
 from evolution.text.lines import shorten
 from evolution.text.markdown import fenced
@@ -22,10 +22,6 @@ inside them. Length earns nothing.
 Answer with one JSON object and nothing else:
 {"feedback": "what the reply got right or missed, briefly", "score": a number from 0 to 1}
 """
-
-
-class UnusableAnswer(CallError):
-    """The model answered, but not with what was asked for."""
 
 
 def grade(session: Session, model: Model, request: str, rubric: str, reply: str) -> Grade:

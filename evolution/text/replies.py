@@ -6,6 +6,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from evolution.text.lines import in_margins_of, with_line_feeds
@@ -31,10 +32,7 @@ _EDIT_START = re.compile(r"^<{5,} ?(?:FIND|SEARCH)[ \t]*$\n?", re.MULTILINE)
 _EDIT_END = re.compile(r"^>{5,} ?REPLACE[ \t]*$", re.MULTILINE)
 _DIVIDER = re.compile(r"^(={5,})[ \t]*\n", re.MULTILINE)
 _OBJECT_START = re.compile(r"""\{\s*["']""")
-_PIECE = re.compile(
-    r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|,(?=\s*[]}])|[{}]|\b(?:true|false|null)\b""",
-    re.DOTALL,
-)
+_PIECE = re.compile(r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|[{}]""", re.DOTALL)
 _FENCE = re.compile(r"(`{3,}|~{3,})\s*+([\w+#.-]*)\s*")
 
 
@@ -95,7 +93,7 @@ def read_objects(reply: str, key: str) -> list[dict[str, Any]]:
 
 
 def _object_at(reply: str, start: int) -> tuple[Any, int]:
-    """As JSON, also with a comma too many, or in Python's quotes. It is parsed, never run."""
+    """Its end is found first, as a repair would also close an object that was cut off."""
     depth = 0
     for piece in _PIECE.finditer(reply, start):
         depth += {"{": 1, "}": -1}.get(piece[0], 0)
@@ -106,17 +104,19 @@ def _object_at(reply: str, start: int) -> tuple[Any, int]:
     else:
         return None, start
     text = reply[start : piece.end()]
-    with contextlib.suppress(ValueError, RecursionError):
-        as_json = _PIECE.sub(lambda found: "" if found[0] == "," else found[0], text)
-        return shallow(json.loads(as_json, strict=False)), piece.end()
-    names = {"true": "True", "false": "False", "null": "None"}
-    with (
-        contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
-        warnings.catch_warnings(action="ignore"),
-    ):
-        as_python = _PIECE.sub(lambda found: names.get(found[0], found[0]), text)
-        return shallow(ast.literal_eval(as_python)), piece.end()
+    for parse in (partial(json.loads, strict=False), ast.literal_eval, _repaired):
+        with (
+            contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            return shallow(parse(text)), piece.end()
     return None, start
+
+
+def _repaired(text: str) -> Any:
+    import json_repair
+
+    return json_repair.loads(text, skip_json_loads=True)
 
 
 def _holding(value: Any, key: str) -> Iterator[dict[str, Any]]:

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from evolution.domain.candidate import Candidate, Origin
@@ -93,6 +94,12 @@ def read_committed(origin: Origin, paths: Sequence[str] = ()) -> Candidate:
             executable.add(name)
     reader.clear_cache()
     return Candidate(files, frozenset(executable))
+
+
+@lru_cache(maxsize=1024)
+def holds(origin: Origin, path: str) -> bool:
+    """Whether the commit has a file or folder at this path from the repository's top."""
+    return bool(try_git(origin.root, "ls-tree", str(origin.commit), "--", path)[1])
 
 
 def has_uncommitted_changes(origin: Origin, paths: Sequence[str]) -> bool:

@@ -1,0 +1,68 @@
+"""An edit breaks nothing that it did not mean to touch: no link, placeholder or masked example."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from evolution.core.meaning import is_prose
+from evolution.domain.candidate import Candidate, Refusal, Target
+from evolution.system import checkout
+from evolution.text.links import dead_links
+from evolution.text.masks import unmasked
+from evolution.text.placeholders import lost_placeholders
+from evolution.text.secrets import REMOVED
+
+# What stands for text that a proposer was not shown.
+_MASK = re.compile(rf"{re.escape(REMOVED)}|\[\.\.\. [\d,]+ characters left out \.\.\.\]")
+
+
+def with_secrets_back(target: Target, parent: Candidate, edited: Candidate) -> Candidate:
+    """For a proposal, before any guardrail sees it."""
+    changed = (edited.files.get(name, b"") for name in edited.changed_from(parent))
+    if not any(REMOVED.encode() in data for data in changed):
+        return edited
+    try:
+        before, after = target.parts(parent), target.parts(edited)
+    except (KeyError, ValueError):
+        return edited  # The target's own guardrails say what is wrong with it.
+    mended = {name: unmasked(before.get(name, ""), text) for name, text in after.items()}
+    return target.with_parts(edited, {k: v for k, v in mended.items() if v != after[k]})
+
+
+def damage(target: Target, candidate: Candidate) -> Iterator[Refusal]:
+    """What was already broken in the base is not held against the candidate."""
+    base = target.base
+    before, after = target.parts(base), target.parts(candidate)
+    has_lost_files = bool(base.files.keys() - candidate.files.keys())
+    for name, new in after.items():
+        old, is_file = before.get(name, ""), name in candidate.files
+        if new == old and not has_lost_files:
+            continue
+        if len(masks := _MASK.findall(new)) > len(_MASK.findall(old)):
+            yield Refusal("structure", f"{name} gains the mask {masks[-1]}; leave that line as is")
+        if is_file and not is_prose(name):
+            continue
+        if lost := lost_placeholders(old, new):
+            yield Refusal("placeholder", f"{name} must keep {', '.join(lost)}, which is filled in")
+        path = name if is_file else "text"
+        if dead := dead_links(path, new, partial(_exists, target, candidate)):
+            known = dead_links(path, old, partial(_exists, target, base))
+            if gained := [link for link in dead if link not in known]:
+                yield Refusal("dead_link", f"{name} points to {gained[0]}, which does not exist")
+
+
+def _exists(target: Target, candidate: Candidate, path: str) -> bool:
+    """In what would ship: the candidate, laid over the rest of the repository."""
+
+    def is_in(version: Candidate) -> bool:
+        return any(name == path or name.startswith(f"{path}/") for name in version.files)
+
+    if is_in(candidate) or is_in(target.base):
+        return is_in(candidate)
+    origin = target.origin
+    whole = posixpath.normpath(origin.prefix + path)
+    if origin.commit and not whole.startswith("../"):
+        return checkout.holds(origin, whole)
+    return os.path.lexists(origin.root / whole)

@@ -1,0 +1,41 @@
+"""Find the placeholders that are filled in when a text is used."""
+
+import re
+from itertools import count, takewhile
+
+# An agent fills these in before the model reads the text, in code too.
+_OF_THE_AGENT = re.compile(
+    r"\$ARGUMENTS(?:\[\d+\])?|\$\{(?:HERMES_(?:SKILL_DIR|SESSION_ID)|CLAUDE_\w+)\}|\{baseDir\}"
+    r"|(?<!\S)!`[^`\n]+`"
+)
+_OF_A_TEMPLATE = re.compile(
+    r"\$?\{\{ ?[A-Za-z_][\w. |-]{0,60}\}\}|\$?\{[A-Za-z_][\w.]{0,60}\}|%\(\w+\)[sd]"
+    r"|\$[A-Z][A-Z\d_]{2,}\b"
+)
+_NUMBERED = re.compile(r"\$(\d)(?![\w]|[.,]\d)")
+# In a program, braces and dollars are its own syntax. A fence of plain text may be a template.
+_PROGRAM = re.compile(
+    r"^[ \t]*(```+|~~~+)[ \t]*(?!(?:te?xt|markdown|md|jinja2?)\b)\w.*?(?:^[ \t]*\1|\Z)",
+    re.MULTILINE | re.DOTALL,
+)
+
+
+def placeholders(text: str) -> set[str]:
+    """Such as `$ARGUMENTS`, `${HERMES_SKILL_DIR}`, `{name}`, `{{ name }}` and `$1`."""
+    prose = _PROGRAM.sub("", text)
+    found = {*_OF_THE_AGENT.findall(text), *_OF_A_TEMPLATE.findall(prose)}
+    # Arguments are numbered from 0 or 1 without a gap, which tells them from prices.
+    numbers = set(map(int, _NUMBERED.findall(prose)))
+    in_order = takewhile(numbers.__contains__, count(0 if 0 in numbers else 1))
+    return found | {f"${number}" for number in in_order}
+
+
+def lost_placeholders(old: str, new: str) -> list[str]:
+    return sorted(mark for mark in placeholders(old) - placeholders(new) if not _holds(new, mark))
+
+
+def _holds(text: str, mark: str) -> bool:
+    """Also in code, to which an edit may have moved it, and with other spaces in its braces."""
+    pattern = re.escape(mark.replace("{ ", "{").replace(" }", "}"))
+    pattern = pattern.replace(r"\{\{", r"\{\{ ?").replace(r"\}\}", r" ?\}\}")
+    return bool(re.search(pattern + r"(?!\w)" * mark[-1].isalnum(), text))

@@ -19,11 +19,11 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from driving import Search
 from scipy.stats import t
 from worlds import FIRST_SEED, PROPOSAL_COST, START, WORLDS, World, margin_of, prepared, text_of
 
 from evolution.core import evaluator
-from evolution.flow.searching import Search
 from evolution.search import seams
 from evolution.search.brief import Brief, Proposal
 from evolution.search.history import Node

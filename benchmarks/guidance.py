@@ -20,7 +20,7 @@ from evolution.domain.case import Case, Task
 from evolution.domain.progress import Progress
 from evolution.domain.rollout import Reply
 from evolution.domain.settings import Settings
-from evolution.flow.climbing import grade, reply_with
+from evolution.flow.one_score import own_grade
 from evolution.search import eve
 from evolution.search.brief import Brief, Proposal
 from evolution.search.lab import Lab
@@ -46,7 +46,7 @@ class Distance:
 
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:
         closer = -math.log10(math.hypot(*map(float, candidate.files["point"].split())))
-        return reply_with(max(0, min(1, (1 + closer) / DECADES)), "")
+        return Reply("", score=max(0, min(1, (1 + closer) / DECADES)))
 
 
 @dataclass
@@ -77,7 +77,7 @@ def decades_gained(kind: str, step: float, seed: int) -> float:
     with ExitStack() as cleanup:
         settings = Settings(iterations=PROPOSALS, seed=seed, workers=1)
         session = Session(settings, Progress(), None, cleanup)
-        evaluator = Evaluator(session, Distance(), grade)
+        evaluator = Evaluator(session, Distance(), own_grade)
         lab = Lab(session, target, evaluator, Racer(kind == "evolving", step), cases, cases)
         eve.search(lab)
         return DECADES * lab.gain(lab.history.head, cases)[0]

@@ -19,6 +19,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from driving import Search
 from equal_cost import decide_at_cost
 
 from evolution.core.evaluator import Evaluator
@@ -29,8 +30,7 @@ from evolution.domain.errors import CallError
 from evolution.domain.progress import Progress
 from evolution.domain.rollout import Agent, Reply
 from evolution.domain.settings import Settings
-from evolution.flow.job import Job
-from evolution.flow.searching import Search
+from evolution.flow.on_cases import Setup
 from evolution.session import Session
 from evolution.skills.agents import dspy_agent
 from evolution.skills.target import SkillTarget
@@ -82,7 +82,7 @@ class Trial:
         limits = {"max_rollouts": cost, "iterations": cost // 10, "seed": seed}
         settings = replace(SETTINGS, optimizer=method, **limits)
         own = Session(settings, Progress(), None, self._cleanup)
-        search = Search(own, Job(target=self.target, cases=self._practice, agent=self._agent))
+        search = Search(own, Setup(target=self.target, cases=self._practice, agent=self._agent))
         decide_at_cost(search)
         return {
             "cost": own.budget.rollouts,

@@ -16,13 +16,14 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from driving import Search
+
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.case import Case, Split, Task
 from evolution.domain.progress import Progress
 from evolution.domain.rollout import Reply
 from evolution.domain.settings import Settings
-from evolution.flow.job import Job
-from evolution.flow.searching import Search
+from evolution.flow.on_cases import Setup
 from evolution.search.brief import Brief, Proposal
 from evolution.session import Session
 from evolution.skills.target import BODY, SkillTarget
@@ -65,7 +66,7 @@ def one_run(optimizer: str, gain: float, seed: int) -> tuple[bool, bool, bool]:
         session = Session(
             Settings(optimizer=optimizer, seed=seed, workers=1), Progress(), None, cleanup
         )
-        run = Search(session, Job(target=TARGET, cases=cases, agent=agent, proposer=AnyEdit()))
+        run = Search(session, Setup(target=TARGET, cases=cases, agent=agent, proposer=AnyEdit()))
         verdict, proof = run.decide(), run.findings.proof
     return verdict.name == "improved", bool(proof and proof.gain > 0), bool(proof)
 

@@ -13,9 +13,11 @@ from pathlib import Path
 
 from evolution.cli.options import carry_out
 from evolution.domain.settings import Settings
-from evolution.flow.job import Job, Order
+from evolution.flow.job import Job
+from evolution.flow.on_cases import comparison_job
+from evolution.phases import RunRequest
 from evolution.session import Session
-from evolution.tools.job import prepare
+from evolution.tools.job import setup_for
 
 DESCRIPTIONS = {
     "FinanceTool": "Get stock prices, cryptocurrency prices, options data, and financial news "
@@ -35,11 +37,12 @@ DESCRIPTIONS = {
 
 
 def prepare_proof(session: Session, file: str, most: int) -> Job:
-    job, seen, cases = prepare(session, file), Counter[str | None](), []
-    for case in (case for case in job.cases if case.split == "holdout"):
+    setup, seen, cases = setup_for(session, file), Counter[str | None](), []
+    for case in (case for case in setup.cases if case.split == "holdout"):
         seen[case.expected_tool] += 1
         cases += [case] if seen[case.expected_tool] <= most else []
-    return replace(job, cases=cases, rival=job.target.with_parts(job.target.base, DESCRIPTIONS))
+    after = setup.target.with_parts(setup.target.base, DESCRIPTIONS)
+    return comparison_job(session, replace(setup, cases=cases), after)
 
 
 if __name__ == "__main__":
@@ -53,4 +56,4 @@ if __name__ == "__main__":
         max_tokens=48,
         workers=1,
     )
-    carry_out(Order("benchmark", "tool-picker", arguments, prepare_proof), settings)
+    carry_out(RunRequest("benchmark", "tool-picker", arguments, prepare_proof), settings)

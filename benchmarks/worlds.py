@@ -25,13 +25,14 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from driving import Search
+
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.case import Case, Split, Task
 from evolution.domain.progress import Progress
 from evolution.domain.rollout import Reply
 from evolution.domain.settings import Settings
-from evolution.flow.job import Job
-from evolution.flow.searching import Search
+from evolution.flow.on_cases import Setup
 from evolution.search.brief import Brief, NoCandidate, Proposal
 from evolution.session import Session
 from evolution.skills.target import BODY, SkillTarget
@@ -196,7 +197,7 @@ def prepared(world: World, cleanup: ExitStack, text: str = START, **settings: An
     """A run of the product in this world, which keeps its journal in memory."""
     target = SkillTarget("simulated", Origin(Path()), Candidate({"SKILL.md": text.encode()}))
     session = Session(Settings(seed=world.seed, **settings), Progress(), None, cleanup)
-    job = Job(
+    job = Setup(
         target=target, cases=world.cases, agent=_Agent(world), proposer=_Proposer(world, target)
     )
     return Search(session, job)

@@ -5,15 +5,12 @@ from difflib import get_close_matches
 
 import click
 
+from evolution.phases import PHASES
+
 COMMANDS = {
     "demo": "evolution.cli.commands.demo:demo",
     "skills": "evolution.skills.list_skills:skills",
-    "skill": "evolution.skills.evolve_skill:skill",
-    "tools": "evolution.tools.evolve_tool_descriptions:tools",
-    "prompt": "evolution.prompts.evolve_prompt_section:prompt",
-    "code": "evolution.code.evolve_tool_code:code",
-    "files": "evolution.files.evolve_files:files",
-    "compare": "evolution.skills.compare_skills:compare",
+    **{phase.kind: phase.command for phase in PHASES.values()},
     "cases": "evolution.cli.commands.cases:cases",
     "methods": "evolution.cli.commands.methods:methods",
     "resume": "evolution.cli.commands.resume:resume",

@@ -21,6 +21,7 @@ from evolution.domain.settings import (
     Settings,
     flag_name,
 )
+from evolution.phases import RunRequest
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 GUARD_FAILED = 3
@@ -106,20 +107,21 @@ def settings_options(
     return decorate
 
 
-def carry_out(order: Any, settings: Settings) -> dict[str, Any]:
-    """Run an Order with progress on the terminal, and show how it ended."""
-    from evolution import run
+def carry_out(request: RunRequest, settings: Settings) -> None:
+    """Run it with progress on the terminal, and show how it ended."""
+    from evolution import start
     from evolution.cli import terminal
 
-    with terminal.TerminalProgress() as progress:
-        result = run.evolve(order, settings, progress)
     if settings.dry_run:
-        terminal.show_quote(result)
-    else:
-        terminal.show_result(result, settings)
-    if order.kind == "compare" and result.get("verdict") in ("regressed", "blocked"):
+        with terminal.TerminalProgress() as progress:
+            quote = start.quote(request, settings, progress)
+        terminal.show_quote(quote)
+        return
+    with terminal.TerminalProgress() as progress:
+        result = start.start(request, settings, progress)
+    terminal.show_result(result, settings)
+    if result.optimizer is None and result.verdict in ("regressed", "blocked"):
         raise click.exceptions.Exit(GUARD_FAILED)
-    return result
 
 
 def warn(text: str) -> None:

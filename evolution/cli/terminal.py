@@ -13,6 +13,7 @@ from rich.text import Text
 from evolution.domain.progress import Progress
 from evolution.domain.settings import Settings
 from evolution.report.formats import dollars, number, percent
+from evolution.report.result import Result
 from evolution.text.lines import count
 
 _SECONDS_BETWEEN_LINES = 15
@@ -90,51 +91,51 @@ class TerminalProgress(Progress):
         return float(each * (self._figures.get("planned", 0) - now))
 
 
-def show_result(result: dict[str, Any], settings: Settings) -> None:
+def show_result(result: Result, settings: Settings) -> None:
     out = console()
-    verdict = result["verdict"] + (f" ({result['reason']})" if result["reason"] else "")
-    colour = _COLOURS.get(result["verdict"], "red")
+    verdict = result.verdict + (f" ({result.reason})" if result.reason else "")
+    colour = _COLOURS.get(result.verdict, "red")
     out.print()
     out.print(
-        Text.assemble((f"{result['target']}: {verdict}", f"bold {colour}"), "\n", result["summary"])
+        Text.assemble((f"{result.target}: {verdict}", f"bold {colour}"), "\n", result.summary)
     )
     table = _table("", "cases", "before", "after")
-    for name, score in result["scores"].items():
-        if score["cases"]:
+    for name, score in result.scores.items():
+        if score.cases:
             table.add_row(
-                result["rows"].get(name, name),
-                str(score["cases"]),
-                percent(score["before"]),
-                percent(score["after"]),
+                result.rows.get(name, name),
+                str(score.cases),
+                percent(score.before),
+                percent(score.after),
             )
     out.print("", table, "", sep="\n")
-    for warning in result["warnings"]:
+    for warning in result.warnings:
         out.print(warning, style="bold")
-    if result["without_skill"]:
-        out.print(result["without_skill"])
-    usage = result["usage"]
-    failed = f", {usage['errors']} failed calls" if usage["errors"] else ""
+    if result.without_skill:
+        out.print(result.without_skill)
+    usage = result.usage
+    failed = f", {usage.errors} failed calls" if usage.errors else ""
     out.print(
-        f"Spent: {usage['rollouts']:,} rollouts, {usage['proposals']} proposals{failed}, "
-        f"{usage['seconds']:,.0f} s. Cost: {dollars(usage['cost_usd'])}."
+        f"Spent: {usage.rollouts:,} rollouts, {usage.proposals} proposals{failed}, "
+        f"{usage.seconds:,.0f} s. Cost: {dollars(usage.cost_usd)}."
     )
-    out.print(f"Report: {result['out']}/report.html")
-    out.print(f"\nNext: {result['next_step']}")
+    out.print(f"Report: {result.out}/report.html")
+    out.print(f"\nNext: {result.next_step}")
     for line in _next_commands(result, settings):
         out.print(f"  {line}")
 
 
-def _next_commands(result: dict[str, Any], settings: Settings) -> list[str]:
-    out = shlex.quote(result["out"])
-    if result["reason"] == "budget":
+def _next_commands(result: Result, settings: Settings) -> list[str]:
+    out = shlex.quote(result.out)
+    if result.reason == "budget":
         limits = {"--max-rollouts N": settings.max_rollouts, "--max-cost USD": settings.max_cost}
         raised = [flag for flag, limit in limits.items() if limit is not None]
         return [" ".join(["evolve resume", out, *raised])]
-    if result["apply"]:
-        return [f"cat {out}/change.patch", f"evolve apply {out}", f"# or: {result['apply']}"]
-    if result["branch"]:
-        show = shlex.join(["git", "-C", result["origin"]["root"], "show", result["branch"]])
-        return [show, *filter(None, [result["pull_request"]])]
+    if result.apply:
+        return [f"cat {out}/change.patch", f"evolve apply {out}", f"# or: {result.apply}"]
+    if result.branch:
+        show = shlex.join(["git", "-C", str(result.origin.root), "show", result.branch])
+        return [show, *filter(None, [result.pull_request])]
     return [f"cat {out}/pull_request.md"]
 
 

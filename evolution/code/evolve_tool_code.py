@@ -7,6 +7,7 @@ import click
 
 from evolution.cli.options import Command, carry_out, settings_options
 from evolution.domain.settings import Settings
+from evolution.phases import RunRequest
 
 
 @click.command(cls=Command, context_settings={"default_map": {"optimizer": "darwinian"}})
@@ -30,14 +31,12 @@ from evolution.domain.settings import Settings
 @settings_options()
 def code(tools: tuple[str, ...], bug_issue: int | None, repro: str | None, **flags: Any) -> None:
     """Go from a bug report to a tested fix."""
-    from evolution.code.job import prepare
-    from evolution.flow.job import Order
 
     if not bug_issue and not repro:
         raise click.UsageError("Say which bug, with --bug-issue N or --repro FILE.")
     arguments = {"tools": list(tools), "issue": bug_issue, "repro": repro}
     name = Path(tools[0]).name.removesuffix(".py")
-    carry_out(Order("code", name, arguments, prepare), Settings(**flags))
+    carry_out(RunRequest("code", name, arguments), Settings(**flags))
 
 
 if __name__ == "__main__":

@@ -1,22 +1,23 @@
 """Set up a run for a bug: the code, the report, the reproduction and the hidden edge cases."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 from evolution.agents.hermes.choice import borrow_model
 from evolution.code import reproduction, target
-from evolution.code.fixing import Fixing
+from evolution.code.fixing import fixing_job
 from evolution.code.ladder import Ladder
 from evolution.code.reproduction import Reproduction
 from evolution.code.trials import Trial, Trials
 from evolution.code.writer import EdgeCase, Writer
+from evolution.core.dataset_builder import Dataset
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError
-from evolution.flow.climbing import grade, method_for
 from evolution.flow.job import Job
+from evolution.flow.one_score import method_for
 from evolution.search.proposers import chosen_proposer
 from evolution.session import Session
+from evolution.store.rows import Row
 from evolution.system import checkout
 from evolution.system.forge import issue_text
 from evolution.text.frontmatter import BOM
@@ -43,7 +44,9 @@ def prepare(
     proposer, trials = chosen_proposer(session, code), Trials(session, code)
     report = ""
     if issue:
-        report = session.journal.once("issue", "", lambda: issue_text(code.origin.root, issue))
+        report = Row[str]("issue").once(
+            session.journal, lambda: issue_text(code.origin.root, issue)
+        )
         session.note(f"The bug report is issue {issue}.")
     first = given and trials(given, code.base)
     if first:
@@ -59,12 +62,10 @@ def prepare(
     code.reproduction = program.source.removeprefix(BOM) if program.kind != "shell" else ""
     session.pin("reproduction", program.source)
     ladder = Ladder(session, trials, program, edges)
-    cases = [
-        Case(task_input=program.path, split="train", source="golden" if given else "synthetic")
-    ]
-    cases += [Case(task_input=e.program.path, split="val", source="synthetic") for e in edges]
-    flow = partial(Fixing, ladder=ladder, goal=_goal(program, report))
-    return Job(target=code, cases=cases, agent=ladder, grader=grade, proposer=proposer, flow=flow)
+    shown = Case(task_input=program.path, split="train", source="golden" if given else "synthetic")
+    hidden = (Case(task_input=e.program.path, split="val", source="synthetic") for e in edges)
+    dataset = Dataset((shown,), tuple(hidden), ())
+    return fixing_job(session, code, ladder, proposer, dataset, _goal(program, report))
 
 
 def _require_sound(trial: Trial, name: str | None) -> None:

@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from evolution.code.reproduction import Reproduction
@@ -10,17 +11,21 @@ from evolution.code.trials import Trials
 from evolution.code.writer import EdgeCase
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case, Task
-from evolution.domain.check import Check, Gate
+from evolution.domain.check import CandidateCheck, Check
 from evolution.domain.rollout import Reply
-from evolution.flow.climbing import reply_with
 from evolution.session import Session
+from evolution.store.rows import Row
 from evolution.text.lines import count
+from evolution.text.secrets import scrub
 
 REPRODUCTION, EDGES = "reproduction", "edge_cases"
 WHOLE = Case(task_input="Fix the bug", split="train")
 WITHOUT_BENCHMARKS = Case(task_input="Fix it, unbenchmarked", split="train")
 _RUNGS = 4
 _EDGE_RUNG = 2
+_CLIMB = Row[list[Check]]("climb")
+_RUNG = Row[Check]("rung")
+_EDGES = Row[list[bool]]("edges")
 
 
 class Ladder:
@@ -35,7 +40,7 @@ class Ladder:
     ) -> None:
         self.name = f"{reproduction.path} and the guardrails"
         self.reproduction, self.edges, self.trials = reproduction, edges, trials
-        self.gates: Sequence[Gate] = ()
+        self.gates: Sequence[CandidateCheck] = ()
         """The tests, then the benchmarks."""
         self._journal = session.journal
         self._programs = {p.path: p for p in (reproduction, *(edge.program for edge in edges))}
@@ -44,27 +49,27 @@ class Ladder:
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:
         if program := self._programs.get(task.text):
             trial = self.trials(program, candidate)
-            return reply_with(trial.passed, trial.refusal.detail if trial.refusal else trial.output)
+            said = trial.refusal.detail if trial.refusal else trial.output
+            return Reply(said, score=float(trial.passed))
         checks: list[Check] = []
         for check in self._rungs(candidate, with_benchmarks=task == WHOLE.task):
             checks.append(check)
             if check.status == "failed":
                 break
-        self._journal.add("climb", [asdict(check) for check in checks], candidate.id)
+        _CLIMB.add(self._journal, checks, candidate.id)
         fixed, bugs = self._edge_counts(candidate) if len(checks) > _EDGE_RUNG else (0, 0)
         share = fixed / bugs if bugs else 1.0
         if checks[-1].status == "failed":
             rungs = (
                 min(len(checks), _RUNGS) - 1 + (share / 2 if checks[-1].guardrail == EDGES else 0)
             )
-            return reply_with(rungs / _RUNGS, f"{checks[-1].guardrail}: {checks[-1].detail}")
-        return reply_with(
-            (_RUNGS - 1 + share) / _RUNGS, "; ".join(check.detail for check in checks)
-        )
+            return Reply(f"{checks[-1].guardrail}: {checks[-1].detail}", score=rungs / _RUNGS)
+        said = "; ".join(check.detail for check in checks)
+        return Reply(said, score=(_RUNGS - 1 + share) / _RUNGS)
 
     def checks(self, candidate: Candidate) -> list[Check]:
         """Those of its last climb."""
-        return [Check(**row) for row in self._journal.get("climb", candidate.id) or ()]
+        return _CLIMB.get(self._journal, candidate.id) or []
 
     def _rungs(self, candidate: Candidate, *, with_benchmarks: bool) -> Iterator[Check]:
         trial = self.trials(self.reproduction, candidate)
@@ -80,10 +85,8 @@ class Ladder:
 
     def _gate(self, number: int, candidate: Candidate) -> Check:
         with self._one_gate_at_a_time:
-            row = self._journal.once(
-                "rung", f"{candidate.id}-{number}", lambda: asdict(self.gates[number](candidate))
-            )
-        return Check(**row)
+            check = partial(self.gates[number], candidate)
+            return _RUNG.once(self._journal, lambda: _scrubbed(check()), f"{candidate.id}-{number}")
 
     def _edge_check(self, candidate: Candidate) -> Check:
         """Only counts come out. A model wrote them and may be wrong, so a majority is enough."""
@@ -107,4 +110,8 @@ class Ladder:
         def run() -> list[bool]:
             return [self.trials(edge.program, candidate).passed for edge in self.edges]
 
-        return list(self._journal.once("edges", candidate.id, run))
+        return _EDGES.once(self._journal, run, candidate.id)
+
+
+def _scrubbed(check: Check) -> Check:
+    return replace(check, detail=scrub(check.detail))

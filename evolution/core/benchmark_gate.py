@@ -8,14 +8,14 @@ from evolution.core.gates.gate_file import TERMINAL, GateFile
 from evolution.core.gates.repository_tests import RepositoryTests
 from evolution.core.gates.terminal import TerminalTasks
 from evolution.domain.candidate import Target
-from evolution.domain.check import Check, Gate
+from evolution.domain.check import CandidateCheck, Check
 from evolution.domain.errors import InputError
 from evolution.session import Session
 
 NONE, TESTS = "none", "tests"
 
 
-def gates(session: Session, target: Target) -> list[Gate]:
+def gates(session: Session, target: Target) -> list[CandidateCheck]:
     """Cheapest first. One that the user asked for and that cannot run is an InputError.
 
     A target may have `default_gates`: `tests`, and benchmarks that apply unless --benchmark-gate
@@ -51,10 +51,10 @@ def gates(session: Session, target: Target) -> list[Gate]:
 
 def _benchmarks(
     session: Session, target: Target, names: Sequence[str], *, required: bool
-) -> Iterator[tuple[str, Callable[[], Gate]]]:
+) -> Iterator[tuple[str, Callable[[], CandidateCheck]]]:
     """Each one's name, and what sets it up."""
 
-    def in_hermes(make: Callable[[], Gate]) -> Gate:
+    def in_hermes(make: Callable[[], CandidateCheck]) -> CandidateCheck:
         if not required and (session.settings.agent_cmd or session.settings.agent == "dspy"):
             raise InputError("it runs Hermes, and this run has another agent")
         return make()
@@ -70,7 +70,9 @@ def _benchmarks(
         yield file.name, partial(in_hermes, make) if file.runs_hermes else make
 
 
-def _gate(session: Session, name: str, make: Callable[[], Gate], *, required: bool) -> Gate:
+def _gate(
+    session: Session, name: str, make: Callable[[], CandidateCheck], *, required: bool
+) -> CandidateCheck:
     try:
         return make()
     except InputError as error:
@@ -82,5 +84,5 @@ def _gate(session: Session, name: str, make: Callable[[], Gate], *, required: bo
         return _not_run(name, why)
 
 
-def _not_run(name: str, why: str) -> Gate:
+def _not_run(name: str, why: str) -> CandidateCheck:
     return lambda _: Check(name, "not run", why)

@@ -26,37 +26,24 @@ _PLACEHOLDER = re.compile(
 )
 
 
-class Guardrails:
-    def __init__(self, target: Target, practice: Sequence[Case]) -> None:
-        """Only practice cases are known here, since a proposer is told why an edit was refused."""
-        self._target = target
-        self._pasted = PastedCases(target, practice)
+def protection_refusals(target: Target, candidate: Candidate) -> Iterator[Refusal]:
+    for name, old, new in edited_parts(target, candidate):
+        if any(passage not in new for passage in protected_passages(old)):
+            yield Refusal("protected", f"text marked evolve:keep was changed in {name}")
 
-    def first_refusal(self, candidate: Candidate) -> Refusal | None:
-        return next(self._refusals(candidate), None)
 
-    def _refusals(self, candidate: Candidate) -> Iterator[Refusal]:
-        target = self._target
-        yield from secret_refusals(target.base, candidate)
-        yield from target.refusals(candidate)
-        before, after = target.parts(target.base), target.parts(candidate)
-        for name, old in before.items():
-            new = after.get(name, "")
-            if new == old:
-                continue
-            if any(passage not in new for passage in protected_passages(old)):
-                yield Refusal("protected", f"text marked evolve:keep was changed in {name}")
-            if set(_PLACEHOLDER.findall(new)) - set(_PLACEHOLDER.findall(old)):
-                yield Refusal("structure", f"a placeholder stands for missing text in {name}")
-        case = self._pasted.first_in(candidate)
-        if case and case.source == "sessiondb":
-            yield Refusal("pasted_case", "it copies private text from history; use other words")
-        elif case:
-            allowed = "outside" if is_quotable(case) else "not allowed even under"
-            yield Refusal(
-                "pasted_case",
-                f'it copies text from a case, {allowed} a "{EXAMPLES_HEADING}" heading',
-            )
+def elision_refusals(target: Target, candidate: Candidate) -> Iterator[Refusal]:
+    for name, old, new in edited_parts(target, candidate):
+        if set(_PLACEHOLDER.findall(new)) - set(_PLACEHOLDER.findall(old)):
+            yield Refusal("structure", f"a placeholder stands for missing text in {name}")
+
+
+def edited_parts(target: Target, candidate: Candidate) -> Iterator[tuple[str, str, str]]:
+    """The name of each part that differs from the base's, and its text before and after."""
+    after = target.parts(candidate)
+    for name, old in target.parts(target.base).items():
+        if (new := after.get(name, "")) != old:
+            yield name, old, new
 
 
 class PastedCases:
@@ -71,6 +58,17 @@ class PastedCases:
         self._lengths = {len(phrase) for phrase in self._owners}
         self._quotable = [f" {' '.join(words(c.task_input))} " for c in cases if is_quotable(c)]
         self._in_base = self._found("\n".join(target.parts(target.base).values()))
+
+    def refusals(self, candidate: Candidate) -> Iterator[Refusal]:
+        case = self.first_in(candidate)
+        if case and case.source == "sessiondb":
+            yield Refusal("pasted_case", "it copies private text from history; use other words")
+        elif case:
+            allowed = "outside" if is_quotable(case) else "not allowed even under"
+            yield Refusal(
+                "pasted_case",
+                f'it copies text from a case, {allowed} a "{EXAMPLES_HEADING}" heading',
+            )
 
     def first_in(self, candidate: Candidate) -> Case | None:
         for text in self._target.parts(candidate).values():

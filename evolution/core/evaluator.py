@@ -6,17 +6,19 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import Any, Protocol
+from statistics import fmean
+from typing import Protocol
 
 from evolution.agents.cluster import ClusterAgent
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
 from evolution.domain.errors import BudgetSpent, CallError, RunError
-from evolution.domain.rollout import Agent, Grade, Reply, Rollout, ToolCall, Usage
+from evolution.domain.rollout import Agent, Grade, Reply, Rollout, ToolCall, mean_score
 from evolution.session import Session
+from evolution.store.rows import Row
 from evolution.system.folders import scratch_folder, write_candidate
 from evolution.text.lines import shorten
 from evolution.text.secrets import scrub
@@ -25,6 +27,9 @@ OUTAGE = 8
 """This many failed rollouts in a row end the run, unless one that worked before still does."""
 _MAX_KEPT_CHARS = 8000
 _MAX_KEPT_CALLS = 50
+
+ROLLOUT = Row[Rollout]("rollout")
+ERROR = Row[str]("error")
 
 Trial = tuple[Candidate, Case, int]
 """A candidate, a case, and the number of the repeat."""
@@ -54,9 +59,9 @@ class Evaluator:
         """Every scored rollout, in the order in which they ended. It only grows."""
         self.failures: Counter[tuple[str, str]] = Counter()
         """Rollouts of this process that gave no score, by candidate id and case key."""
-        self.errors = len(session.journal.rows("error"))
-        for row in session.journal.rows("rollout"):
-            self._keep(_from_json(row))
+        self.errors = len(ERROR.all(session.journal))
+        for rollout in ROLLOUT.all(session.journal):
+            self._keep(rollout)
 
     def submit(self, candidate: Candidate, case: Case, repeat: int = 0) -> Future[Rollout]:
         """A repeat that was already scored is free. A failure is never remembered."""
@@ -96,6 +101,12 @@ class Evaluator:
         with self._lock:
             repeats = self._scored.get(candidate.id, {}).get(case.key, {})
             return [repeats[number] for number in sorted(repeats)]
+
+    def mean(self, candidate: Candidate, cases: Sequence[Case]) -> float | None:
+        """Of what is paid for. None unless nearly all were scored: a few are no measure."""
+        scores = [mean_score(self.known(candidate, case)) for case in cases]
+        known = [score for score in scores if score is not None]
+        return fmean(known) if known and len(known) >= 0.8 * len(cases) else None
 
     def another(self, candidate: Candidate, case: Case) -> Trial:
         """The first repeat of this pair that has no score yet."""
@@ -150,12 +161,12 @@ class Evaluator:
         session = self._session
         with self._lock:
             if rollout.score is None:
-                session.journal.add("error", rollout.feedback)
+                ERROR.add(session.journal, rollout.feedback)
                 self.errors += 1
                 self.failures[rollout.candidate_id, rollout.case_key] += 1
                 self._failures_in_a_row += 1
             else:
-                session.journal.add("rollout", asdict(rollout))
+                ROLLOUT.add(session.journal, rollout)
                 self._keep(rollout)
                 self._failures_in_a_row = 0
             session.progress.update(
@@ -201,10 +212,3 @@ def _fit_to_store(reply: Reply) -> Reply:
 
     calls = tuple(map(cleaned, reply.tool_calls[:_MAX_KEPT_CALLS]))
     return replace(reply, text=shorten(scrub(reply.text), _MAX_KEPT_CHARS), tool_calls=calls)
-
-
-def _from_json(row: dict[str, Any]) -> Rollout:
-    stored = row["reply"]
-    calls = tuple(ToolCall(**call) for call in stored["tool_calls"])
-    reply = Reply(**stored | {"tool_calls": calls, "usage": Usage(**stored["usage"])})
-    return replace(Rollout(**row), reply=reply)

@@ -1,4 +1,4 @@
-"""The outcome of a guardrail that is too costly to run on every candidate."""
+"""What a guardrail says of a change."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,4 +16,4 @@ class Check:
     """Rows for the reviewer, the header first."""
 
 
-Gate = Callable[[Candidate], Check]
+CandidateCheck = Callable[[Candidate], Check]

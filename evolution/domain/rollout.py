@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any, Protocol
 
 from evolution.domain.candidate import Candidate
-from evolution.domain.case import Task
+from evolution.domain.case import Case, Task
 
 PASS_MARK = 0.999
 
@@ -54,6 +54,8 @@ class Reply:
     usage: Usage = Usage()
     triggered: bool | None = None
     """Whether the agent chose to load the skill. None where it had no such choice."""
+    score: float | None = None
+    """From an agent that scores its own work, as where there are no cases."""
 
 
 class Agent(Protocol):
@@ -92,3 +94,22 @@ class Rollout:
 def mean_score(rollouts: Iterable[Rollout]) -> float | None:
     scores = [rollout.score for rollout in rollouts if rollout.score is not None]
     return fmean(scores) if scores else None
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """Both arms' rollouts of one case."""
+
+    case: Case
+    before: tuple[Rollout, ...]
+    after: tuple[Rollout, ...]
+
+    def difference(self, missing: float) -> float:
+        """After less before, if each failed rollout had gone `missing`'s way for the candidate."""
+        after = fmean(missing if r.score is None else r.score for r in self.after)
+        before = fmean(1 - missing if r.score is None else r.score for r in self.before)
+        return after - before
+
+    @property
+    def is_scored(self) -> bool:
+        return mean_score(self.before) is not None and mean_score(self.after) is not None

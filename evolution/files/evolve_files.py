@@ -9,6 +9,7 @@ from click.core import ParameterSource
 
 from evolution.cli.options import Command, carry_out, settings_options
 from evolution.domain.settings import Settings
+from evolution.phases import RunRequest
 
 _URL = re.compile(r"(?:https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
 
@@ -37,8 +38,6 @@ def files(ctx: click.Context, paths: tuple[str, ...], repo: str | None, **flags:
 
     --repo may be a git URL. With --score-cmd or --steps, the optimizer is darwinian unless named.
     """
-    from evolution.files.job import prepare
-    from evolution.flow.job import Order
 
     own = {name: flags.pop(name) for name in ("score_cmd", "steps", "commit")}
     if own["score_cmd"] and own["steps"]:
@@ -51,7 +50,7 @@ def files(ctx: click.Context, paths: tuple[str, ...], repo: str | None, **flags:
     _refuse_secrets(url, own["score_cmd"])
     settings = Settings(**flags, repo=Path(repo) if repo and not url else None)
     arguments = {"paths": list(paths), "url": url, **own}
-    carry_out(Order("files", Path(paths[0]).absolute().name, arguments, prepare), settings)
+    carry_out(RunRequest("files", Path(paths[0]).absolute().name, arguments), settings)
 
 
 def _refuse_secrets(url: str | None, command: str | None) -> None:

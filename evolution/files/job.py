@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from evolution.agents.built_in import built_in_agent
 from evolution.agents.command import CommandAgent
@@ -12,19 +11,18 @@ from evolution.agents.hermes.choice import borrow_model
 from evolution.agents.toolsets import chosen_toolsets
 from evolution.cases.sources import gather
 from evolution.core.meaning import is_prose
-from evolution.core.proof.verdict import Verdict
 from evolution.domain.candidate import Candidate
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Agent
 from evolution.files import find
-from evolution.files.measuring import Measuring, measurements
+from evolution.files.measuring import measuring_job
 from evolution.files.objective import Objective, Step, read_objective
-from evolution.files.steps import Steps
-from evolution.files.target import FilesTarget, review_warnings
-from evolution.flow.climbing import grade, method_for
-from evolution.flow.job import Job, require_proposer
-from evolution.flow.scratch_refs import keep_lineage
-from evolution.flow.searching import Search
+from evolution.files.target import FilesTarget, warn_the_reviewer
+from evolution.flow.groundwork import require_proposer
+from evolution.flow.job import Job
+from evolution.flow.lineage import keep_lineage
+from evolution.flow.on_cases import Setup, search_job
+from evolution.flow.one_score import method_for
 from evolution.session import Session
 from evolution.system.text_files import text_of
 
@@ -54,9 +52,7 @@ def prepare(
             "steps", [[asdict(s) for s in objective.steps], objective.worst, objective.best]
         )
         _freeze_scorers(session, target, [step.run for step in objective.steps])
-        cases, agent = measurements(settings.repeats), Steps(session, target, objective)
-        flow = partial(Measuring, objective=objective)
-        return Job(target=target, cases=cases, agent=agent, grader=grade, flow=flow)
+        return measuring_job(session, target, objective)
     if not (settings.dataset_path or settings.eval_source or session.models.name("writer")):
         session.progress.note("With no cases, files can be scored by --score-cmd or --steps.")
     _freeze_scorers(session, target, [])
@@ -66,14 +62,15 @@ def prepare(
     # A check runs in the rollout's folder, so it reaches these files only by their whole path.
     root = str(target.origin.root)
     _freeze_scorers(session, target, [c.check for c in cases if c.check and root in c.check])
-    return Job(
+    setup = Setup(
         target=target,
         cases=cases,
         agent=runner,
-        flow=_CaseSearch,
+        remarks=[partial(keep_lineage, session), warn_the_reviewer],
         resources=_resources(target),
         agent_for=partial(_agent, target=target),
     )
+    return search_job(session, setup)
 
 
 def _resources(target: FilesTarget) -> list[str]:
@@ -121,10 +118,3 @@ def _agent(session: Session, target: FilesTarget) -> Agent:
         return "\n\n".join(f"File {path}:\n\n{text}" for path, text in texts.items())
 
     return built_in_agent(session, instructions, chosen_toolsets(settings))
-
-
-class _CaseSearch(Search):
-    def finish(self, decided: Verdict) -> dict[str, Any]:
-        keep_lineage(self.lab)
-        self.findings.warnings = review_warnings(self.base, self.findings.best)
-        return super().finish(decided)

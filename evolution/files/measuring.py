@@ -2,22 +2,32 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from statistics import fmean
 
+from evolution.core import benchmark_gate
+from evolution.core.changes.versions import review_gates
 from evolution.core.dataset_builder import Dataset
+from evolution.core.evaluator import Evaluator
+from evolution.core.guardrails import Guardrails, on_finalists
 from evolution.core.proof import interval, verdict
-from evolution.core.proof.paired import Pair, Proof
+from evolution.core.proof.paired import Proof
 from evolution.core.proof.verdict import Verdict
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case, Split
 from evolution.domain.errors import BudgetSpent, InputError, RunError
+from evolution.domain.rollout import Pair
 from evolution.files.objective import Objective
-from evolution.files.steps import FRESH
-from evolution.files.target import review_warnings
-from evolution.flow.climbing import Climb
-from evolution.flow.job import Job
-from evolution.search.finalists import MOST_FINALISTS
+from evolution.files.steps import FRESH, Steps
+from evolution.files.target import FilesTarget, warn_the_reviewer
+from evolution.flow.groundwork import evaluator_for, publisher_for
+from evolution.flow.job import Choice, Decision, Found, Job
+from evolution.flow.lineage import keep_lineage
+from evolution.flow.one_score import ScoreSearch, lab_for, method_for, own_grade, plan_for
+from evolution.flow.searching import ended
+from evolution.search.finalists import MOST_FINALISTS, Finalist
+from evolution.search.proposers import chosen_proposer
 from evolution.session import Session
 
 MEASUREMENTS = 10
@@ -25,22 +35,48 @@ _TO_CHOOSE = 3
 _DRAWS = 20_000
 
 
-def measurements(repeats: int | None) -> list[Case]:
+def measuring_job(session: Session, target: FilesTarget, objective: Objective) -> Job:
+    method, dataset = method_for(session.settings), _measurements(session.settings.repeats)
+    steps, proposer = Steps(session, target, objective), chosen_proposer(session, target)
+    evaluator = evaluator_for(session, target.base, dataset, steps, own_grade)
+    publisher = publisher_for(session, target)
+    costly = map(on_finalists, [*review_gates(target), *benchmark_gate.gates(session, target)])
+    guardrails = Guardrails.for_search(target, dataset.train, list(costly))
+    scale = f"The score runs from {objective.worst:g} (worst) to {objective.best:g} (best)."
+    goal = f"{objective.goal}\n{scale}"
+    lab = lab_for(session, guardrails, evaluator, proposer, fitness=dataset.train[0], goal=goal)
+    plan = plan_for(lab, method, repeats=1, proof=2 * len(dataset.holdout), alpha=interval.ALPHA)
+    return Job(
+        target=target,
+        search=_MeasuredSearch(lab, method, plan, dataset.val),
+        guardrails=guardrails,
+        prover=_Remeasuring(session, evaluator, target.base, dataset.holdout, objective),
+        remarks=[partial(keep_lineage, session), warn_the_reviewer],
+        publisher=publisher,
+        plan=plan,
+        dataset=dataset,
+        evaluator=evaluator,
+        agent=steps,
+        rows={"train": "search", "val": "finalists", "holdout": "fresh proof"},
+    )
+
+
+def _measurements(repeats: int | None) -> Dataset:
     """One steers the search, a few choose among the finalists, and the rest are the proof."""
     if repeats and repeats < (fewest := interval.fewest_cases()):
         raise InputError(
             f"--repeats is {repeats}, and fewer than {fewest} measurements can prove nothing."
         )
-    kinds: list[tuple[str, Split, int]] = [
-        ("Score", "train", 1),
-        ("Remeasure", "val", _TO_CHOOSE),
-        (FRESH, "holdout", repeats or MEASUREMENTS),
-    ]
-    return [
-        Case(task_input=f"{name} {n}", group=f"{name} {n}", split=split)
-        for name, split, number in kinds
-        for n in range(1, number + 1)
-    ]
+
+    def numbered(name: str, split: Split, number: int) -> tuple[Case, ...]:
+        names = (f"{name} {n}" for n in range(1, number + 1))
+        return tuple(Case(task_input=name, group=name, split=split) for name in names)
+
+    return Dataset(
+        numbered("Score", "train", 1),
+        numbered("Remeasure", "val", _TO_CHOOSE),
+        numbered(FRESH, "holdout", repeats or MEASUREMENTS),
+    )
 
 
 def lower_bound(differences: Sequence[float], alpha: float) -> float:
@@ -56,87 +92,94 @@ def lower_bound(differences: Sequence[float], alpha: float) -> float:
     return round(means[int(alpha * len(means))], 12)
 
 
-class Measuring(Climb):
-    def __init__(self, session: Session, job: Job, *, objective: Objective) -> None:
-        first, *rest = job.cases
-        dataset = Dataset((first,), tuple(rest[:_TO_CHOOSE]), tuple(rest[_TO_CHOOSE:]))
-        scale = f"The score runs from {objective.worst:g} (worst) to {objective.best:g} (best)."
-        super().__init__(session, job, dataset, fitness=first, goal=f"{objective.goal}\n{scale}")
-        self.objective = objective
-        self.findings.rows = {"train": "search", "val": "finalists", "holdout": "fresh proof"}
-        self.plan_for(repeats=1, proof=2 * len(dataset.holdout))
+@dataclass(frozen=True, slots=True)
+class _MeasuredSearch(ScoreSearch):
+    again: Sequence[Case]
+    """The search's best score is the luckiest, so the finalists are measured again."""
 
-    def _decide(self) -> Verdict:
-        session = self.session
+    def __call__(self) -> Found:
+        lab, session, limit = self.lab, self.lab.session, self.lab.settings.max_rollouts
+        if refusal := self.plan.refusal(limit):
+            return ended(lab.base, refusal)
         session.progress.stage("Measuring the baseline")
-        (baseline,) = self.lab.measure(self.base, [self.fitness])
+        (baseline,) = lab.measure(lab.base, lab.train)
         if baseline.score == 1:
             done = verdict.unproven("no_headroom", "the baseline has the best score there is")
-            return replace(done, next_step="Raise `best`, or make the steps harder.")
+            next_step = "Raise `best`, or make the steps harder."
+            return ended(lab.base, replace(done, next_step=next_step))
         if not baseline.score:
             session.note(f"The baseline has the worst score. {baseline.feedback[:300]}")
-        # Once a candidate has met the proof, a resumed run never returns to the search.
-        if not session.journal.get("chosen") and not self._choose_finalist():
-            return self.why_none("no edit scored better than the baseline")
-        best = self._recall_choice()
-        self.findings.warnings = review_warnings(self.base, best)
-        return self._proved(best)
-
-    def _choose_finalist(self) -> bool:
-        """The search's best score is the luckiest, so the finalists are measured again."""
-        val, room = self.dataset.val, (MOST_FINALISTS + 1) * _TO_CHOOSE
-        if (limit := self.settings.max_rollouts) and limit < self.plan.proof + 3 * room:
+        room = (MOST_FINALISTS + 1) * _TO_CHOOSE
+        if limit and limit < self.plan.proof + 3 * room:
             room = 0
-        finalists = self.climb(set_aside=self.plan.proof + room)[:MOST_FINALISTS]
-        self.session.budget.set_aside(self.plan.proof)
-        self.session.progress.stage("Measuring the finalists again")
-        try:
-            self.evaluator.run((c, case, 0) for c in finalists for case in val)
-            self.evaluator.measure(self.base, val if finalists else ())
-            finalists.sort(key=lambda c: -(self.findings.mean(c, val) or 0.0))
-        except BudgetSpent as spent:
-            self.session.note(f"One measurement chose the finalist: {spent}.")
-        for finalist in finalists:
-            checks = [gate(finalist) for gate in self.gates]
-            if not self._refusal_in(checks):
-                self._record_choice(finalist, checks)
-                return True
-        return False
+        stop = self.explore(set_aside=self.plan.proof + room)
+        return Found(
+            finalists=map(Finalist, self._ranked_again(self.improvements()[:MOST_FINALISTS])),
+            why_none=lambda: self.why_none(stop, "no edit scored better than the baseline"),
+            shown=lab.base,
+            stopped=stop.reason,
+        )
 
-    def _proved(self, best: Candidate) -> Verdict:
-        findings, objective, alpha = self.findings, self.objective, self.alpha
+    def _ranked_again(self, best: list[Candidate]) -> list[Candidate]:
+        session, evaluator = self.lab.session, self.lab.evaluator
+        session.budget.set_aside(self.plan.proof)
+        session.progress.stage("Measuring the finalists again")
+        try:
+            evaluator.run((candidate, case, 0) for candidate in best for case in self.again)
+            evaluator.measure(self.lab.base, self.again if best else ())
+        except BudgetSpent as spent:
+            session.note(f"One measurement chose the finalist: {spent}.")
+            return best
+        return sorted(best, key=lambda c: -(evaluator.mean(c, self.again) or 0.0))
+
+
+@dataclass(frozen=True, slots=True)
+class _Remeasuring:
+    """The prover."""
+
+    session: Session
+    evaluator: Evaluator
+    base: Candidate
+    fresh: Sequence[Case]
+    objective: Objective
+
+    def __call__(self, choice: Choice) -> Decision:
+        objective, alpha = self.objective, interval.ALPHA
         self.session.budget.set_aside(0)
         self.session.progress.stage("Proving it on fresh measurements")
-        proof = Proof.of(self._fresh_pairs(best), alpha)
+        proof = Proof.of(self._fresh_pairs(choice.candidate), alpha)
         low, high = (s * lower_bound([s * d for d in proof.differences], alpha) for s in (1, -1))
-        findings.proof = replace(proof, low=low, high=high, repeats=len(proof.differences))
+        proof = replace(proof, low=low, high=high, repeats=len(proof.differences))
         before, after = (objective.value(arm.score or 0.0) for arm in (proof.before, proof.after))
         ends = sorted(objective.value(end) - objective.worst for end in (low, high))
         measured = (
             f"over {len(proof.differences)} fresh measurements of each version, the score goes "
             f"from {before:.6g} to {after:.6g}"
         )
-        findings.proof_text = (
+        text = (
             f"The change in the score is {after - before:+.4g}, with an interval of {ends[0]:+.4g} "
             f"to {ends[1]:+.4g}, each end one-sided at {alpha:.0%}. The table counts measurements, "
             f"on a scale from {objective.worst:g} (0%) to {objective.best:g} (100%)."
         )
-        if low > 0:
-            review = "Read the diff, and merge it if it makes sense."
-            return Verdict("improved", f"The gain is proven: {measured}.", review)
-        if high < 0:
-            return Verdict("regressed", f"The loss is proven: {measured}.", "Do not use it.")
-        needed = interval.cases_needed(proof.differences, alpha=alpha)
-        found = verdict.unproven(
-            "too_few_cases" if needed else "no_gain", f"{measured}, which may be noise", needed
-        )
-        return replace(found, next_step=f"Try --repeats {needed}." if needed else found.next_step)
+        return Decision(_verdict(proof, measured), proof, proof_text=text)
 
     def _fresh_pairs(self, best: Candidate) -> list[Pair]:
         """A coin says which arm goes first, so that a drifting machine favours neither."""
-        coin, fresh = random.Random(self.session.id), self.dataset.holdout
-        trials = [(arm, case, 0) for case in fresh for arm in coin.sample([self.base, best], 2)]
+        coin, known = random.Random(self.session.id), self.evaluator.known
+        trials = [(arm, c, 0) for c in self.fresh for arm in coin.sample([self.base, best], 2)]
         if failed := [r for r in self.evaluator.run(trials) if r.score is None]:
             raise RunError(f"A measurement for the proof failed: {failed[-1].feedback}")
-        known = self.evaluator.known
-        return [Pair(c, tuple(known(self.base, c)), tuple(known(best, c))) for c in fresh]
+        return [Pair(c, tuple(known(self.base, c)), tuple(known(best, c))) for c in self.fresh]
+
+
+def _verdict(proof: Proof, measured: str) -> Verdict:
+    if proof.low > 0:
+        review = "Read the diff, and merge it if it makes sense."
+        return Verdict("improved", f"The gain is proven: {measured}.", review)
+    if proof.high < 0:
+        return Verdict("regressed", f"The loss is proven: {measured}.", "Do not use it.")
+    needed = interval.cases_needed(proof.differences, alpha=proof.alpha)
+    found = verdict.unproven(
+        "too_few_cases" if needed else "no_gain", f"{measured}, which may be noise", needed
+    )
+    return replace(found, next_step=f"Try --repeats {needed}." if needed else found.next_step)

@@ -13,7 +13,6 @@ from evolution.domain.errors import CallError, InputError
 from evolution.domain.rollout import Grade, Reply
 from evolution.files.objective import Objective, Step
 from evolution.files.target import FilesTarget
-from evolution.flow.climbing import reply_with
 from evolution.programs import judging
 from evolution.session import Session
 from evolution.system import process
@@ -47,7 +46,7 @@ class Steps:
         try:
             value = self._measure(task, candidate, log)
         except _Failed as failure:
-            return reply_with(0.0, str(failure))
+            return Reply(str(failure), score=0.0)
         objective, share = self._objective, self._objective.share(value)
         if not 0 <= share <= 1 and candidate.id == self._target.base.id:
             raise InputError(
@@ -57,7 +56,7 @@ class Steps:
         if share > 1:
             self._session.note(f"A score beyond `best` was counted as {objective.best:g}.")
         text = shorten("\n".join([f"The score is {value:.6g}.", *log]), 2500)
-        return reply_with(min(1.0, max(0.0, share)), text)
+        return Reply(text, score=min(1.0, max(0.0, share)))
 
     def _measure(self, task: Task, candidate: Candidate, log: list[str]) -> float:
         scores: dict[str, float] = {}

@@ -11,6 +11,7 @@ from evolution.core.meaning import is_prose
 from evolution.domain.candidate import Candidate, Refusal
 from evolution.files.frozen import as_written, frozen_settings, is_frozen_file
 from evolution.flow.resources import owner
+from evolution.report.findings import Findings
 from evolution.search.eve import WORKSPACE
 from evolution.system import checkout
 from evolution.system.text_files import TextFiles, text_of
@@ -140,6 +141,10 @@ class FilesTarget(TextFiles):
             yield Refusal("frozen", f"the hooks or permission settings in {path} changed")
         if new is not None and PurePosixPath(path).name == "SKILL.md":
             yield from _skill_refusals(path, old or "", new)
+
+
+def warn_the_reviewer(findings: Findings) -> Findings:
+    return findings.with_warnings(*review_warnings(findings.target.base, findings.best))
 
 
 def review_warnings(base: Candidate, best: Candidate) -> list[str]:

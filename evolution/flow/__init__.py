@@ -1,1 +1,1 @@
-"""The one flow: cases, search, finalists, proof, verdict, branch."""
+"""The stages of a run, and the jobs that are made of them."""

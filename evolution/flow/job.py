@@ -1,68 +1,92 @@
-"""What a phase hands to the engine."""
+"""What a phase hands to the run, and what the run's stages hand to one another."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
 
-from evolution.core.evaluator import Grades
-from evolution.core.proof.paired import Guard
-from evolution.domain.candidate import Candidate, Target
-from evolution.domain.case import Case
-from evolution.domain.check import Gate
-from evolution.domain.rollout import Agent
-from evolution.search.brief import Proposer
-from evolution.search.method import Method
-from evolution.search.methods import chosen_method
-from evolution.session import Session
+from evolution.core.dataset_builder import Dataset
+from evolution.core.evaluator import Evaluator
+from evolution.core.guardrails import Guardrails
+from evolution.core.pr_builder import Publisher
+from evolution.core.proof.paired import Proof
+from evolution.core.proof.plan import Plan
+from evolution.core.proof.verdict import Verdict
+from evolution.domain.candidate import Candidate, Refusal, Target
+from evolution.domain.check import Check
+from evolution.domain.rollout import Agent, Pair
+from evolution.report.findings import Course, Findings
+from evolution.search.finalists import Finalist
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Found:
+    """What a search offers."""
+
+    finalists: Iterable[Finalist] = ()
+    """Best first. The next is asked for only if a guardrail refuses the last."""
+    why_none: Callable[[], Verdict]
+    """Asked when there is no finalist, and no guardrail is to blame."""
+    shown: Candidate
+    """What the result shows if none is chosen."""
+    stopped: str | None = None
+    rejected: Sequence[Refusal] = ()
+    repeats: int = 1
+    """The most that the proof can afford, now that the cost of a rollout is known."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Choice:
+    """The one candidate that may meet the holdout or, with a `verdict`, why there is none."""
+
+    candidate: Candidate
+    verdict: Verdict | None = None
+    made_from: str | None = None
+    stopped: str | None = None
+    repeats: int = 1
+    checks: Sequence[Check] = ()
+    rejected: Sequence[Refusal] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """What a prover found."""
+
+    verdict: Verdict
+    proof: Proof | None = None
+    pairs: Sequence[Pair] = ()
+    checks: Sequence[Check] = ()
+    holdout_uses: int | None = None
+    proof_text: str | None = None
+    """How it was proved, where that was not by the paired test on held-out cases."""
+    warnings: Sequence[str] = ()
+
+
+class Search(Protocol):
+    def __call__(self) -> Found: ...
+
+    def candidate(self, id: str) -> Candidate:
+        """A finalist that it offered before the run was resumed."""
+
+    def course(self, best: Candidate) -> Course:
+        """What it tried, for the report."""
+
+
+Prover = Callable[[Choice], Decision]
+Remark = Callable[[Findings], Findings]
+"""Adds what a reviewer should know. It comes after the verdict, and leaves that as it is."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Job:
     target: Target
-    cases: Sequence[Case]
+    search: Search
+    guardrails: Guardrails
+    prover: Prover
+    remarks: Sequence[Remark] = ()
+    publisher: Publisher | None
+    plan: Plan
+    dataset: Dataset
+    evaluator: Evaluator
     agent: Agent
-    grader: Grades | None = None
-    """Default: each case's own answer, check or rubric."""
-    proposer: Proposer | None = None
-    """Default: the one that the settings name."""
-    is_proposer_named: bool = False
-    """The user gave `proposer`, so it is asked even where cuts would need none."""
-    method: Method | None = None
-    """Default: the one that the settings name."""
-    absent: Candidate | None = None
-    """The target taken away, to show how the agent does without it."""
-    gates: Sequence[Gate] = ()
-    """The phase's own guardrails for finalists."""
-    guards: Sequence[Guard] = ()
-    """The phase's own guardrails over the proof's rollouts."""
-    rival: Candidate | None = None
-    """A version that a person wrote. It is proved on all the cases, with no search or branch."""
-    flow: "Callable[[Session, Job], Any] | None" = None
-    """Makes the Run, where the proof is not a paired test on held-out cases."""
-    resources: Sequence[str] = ()
-    """The files and folders that may change. Of several, each is credited with its own gain."""
-    agent_for: Callable[[Session], Agent] | None = None
-    """The same agent over another session's model, for --transfer-model."""
-    weekly_runs: int | None = None
-    """For an unattended run: how many there may be in a week, to share the error allowance."""
-
-
-@dataclass(frozen=True, slots=True)
-class Order:
-    """How to set a job up. The journal keeps `kind` and `arguments`, so that it can be resumed."""
-
-    kind: str
-    name: str
-    arguments: Mapping[str, Any]
-    prepare: Callable[..., Job]
-    """Called with the session and the arguments."""
-    weekly_runs: int | None = None
-
-
-def require_proposer(session: Session) -> None:
-    """Raises InputError unless a search can start. Call it before cases are paid for."""
-    settings = session.settings
-    chosen_method(settings)
-    can_cut = settings.objective == "shorter" and not settings.optimizer_model
-    if settings.proposer == "model" and not (settings.proposer_cmd or can_cut):
-        session.models["proposer"]
+    rows: Mapping[str, str] = field(default_factory=dict)
+    """What each split stands for, in a run that has no cases."""

@@ -9,8 +9,8 @@ from evolution.domain.case import Case
 from evolution.domain.check import Check
 from evolution.domain.errors import BudgetSpent, RunError
 from evolution.domain.rollout import mean_score
+from evolution.report.findings import Findings
 from evolution.report.formats import percent
-from evolution.report.result import Findings
 from evolution.session import Session
 from evolution.text.lines import count
 
@@ -24,7 +24,13 @@ def owner(path: str, resources: Sequence[str]) -> str | None:
     return max(holders, key=lambda name: len(PurePosixPath(name).parts), default=None)
 
 
-def credit(session: Session, findings: Findings, resources: Sequence[str]) -> Check:
+def credit(session: Session, resources: Sequence[str], findings: Findings) -> Findings:
+    if findings.verdict.ships and len(resources) > 1:
+        return findings.with_checks(_credit(session, findings, resources))
+    return findings
+
+
+def _credit(session: Session, findings: Findings, resources: Sequence[str]) -> Check:
     """Takes each resource's change out in turn. On practice cases, so the holdout is met once."""
     base, best, dataset = findings.target.base, findings.best, findings.dataset
     changed: dict[str, list[str]] = {}

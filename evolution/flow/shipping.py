@@ -1,16 +1,18 @@
 """What a run does with its verdict: the branch, the files, the ledger and the pull request."""
 
+import shlex
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from evolution.core import pr_builder
 from evolution.core.changes import versions
-from evolution.core.proof.verdict import Verdict
-from evolution.domain.candidate import Target, label_of
+from evolution.core.pr_builder import Publisher
 from evolution.report import outputs
-from evolution.report.result import Findings, record_of
+from evolution.report.findings import Findings
+from evolution.report.result import Result, result_of
 from evolution.session import Session
 from evolution.store.ledger import Ledger
+from evolution.store.rows import Row
 from evolution.system import checkout
 
 _LEDGER_FIELDS = (
@@ -18,58 +20,59 @@ _LEDGER_FIELDS = (
 )
 
 
-class Shipper:
-    def __init__(self, session: Session, target: Target) -> None:
-        """Whatever would stop a pull request shows here, before anything is spent."""
-        self._session, self._ledger = session, Ledger(label_of(target))
-        self._publisher = None
-        if session.settings.open_pr:
-            self._publisher = pr_builder.Publisher(target.origin, target.name)
-            if not session.has_spent and (rival := self._publisher.rival()):
-                session.progress.note(
-                    f"{rival.url} is still open, so a result will stay a local branch."
-                )
+@dataclass(frozen=True, slots=True)
+class _Opened:
+    pull_request: str
+    pull_number: int
 
-    def ship(self, findings: Findings, decided: Verdict) -> dict[str, Any]:
-        session, target = self._session, findings.target
-        result = record_of(session, findings, decided)
-        if decided.ships and findings.optimizer:
-            message = outputs.commit_message(result)
-            result["branch"] = pr_builder.make_branch(session, target, findings.best, message)
-        outputs.write(session, findings, result)
-        self._record(findings, result)
-        if self._publisher and result["branch"]:
-            self._publish(self._publisher, result)
-            outputs.write(session, findings, result)
-        return result
 
-    def _record(self, findings: Findings, result: dict[str, Any]) -> None:
-        base, root, branch = findings.target.base, findings.target.origin.root, result["branch"]
-        self._ledger.record_run(
-            self._session.id,
-            **{name: result[name] for name in _LEDGER_FIELDS.split()},
-            cases_needed=result["proof"]["cases_needed"],
-            commit=branch and checkout.git_text(root, "rev-parse", f"refs/heads/{branch}"),
-            files=versions.digests(base, findings.best),
-            change=versions.change_of(base, findings.best),
-            benchmarks=[Path(gate).stem for gate in self._session.settings.benchmark_gate],
-            checks=[check | {"table": []} for check in result["checks"]],
-        )
+_OPENED = Row[_Opened]("pull_request")
 
-    def _publish(self, publisher: pr_builder.Publisher, result: dict[str, Any]) -> None:
-        session = self._session
-        assert session.out
-        if not (opened := session.journal.get("pull_request")):
-            session.progress.stage("Opening the pull request")
-            body = (session.out / "pull_request.md").read_text(encoding="utf-8")
-            pull = publisher.publish(
-                result["branch"], result["changed"], outputs.title(result), body
-            )
-            if isinstance(pull, str):
-                session.progress.note(pull)
-                result["notes"].append(pull)
-                return
-            opened = {"pull_request": pull.url, "pull_number": pull.number}
-            self._ledger.record_run(session.id, **opened)
-            session.journal.add("pull_request", opened)
-        result["pull_request"] = opened["pull_request"]
+
+def ship(session: Session, findings: Findings, publisher: Publisher | None) -> Result:
+    result = result_of(session, findings)
+    if findings.verdict.ships and result.optimizer:
+        message = outputs.commit_message(result)
+        branch = pr_builder.make_branch(session, findings.target, findings.best, message)
+        result = replace(result, branch=branch, apply=None if branch else _apply_command(result))
+    outputs.write(findings, result)
+    _record(findings, result, session.settings.benchmark_gate)
+    if publisher and result.branch:
+        result = _published(session, publisher, result)
+        outputs.write(findings, result)
+    return result
+
+
+def _apply_command(result: Result) -> str:
+    # Inside some other repository, plain `git apply` would skip the file without a word.
+    patch = f"{result.out}/change.patch"
+    return shlex.join(["git", "-C", str(result.origin.root), "--git-dir=/dev/null", "apply", patch])
+
+
+def _record(findings: Findings, result: Result, benchmarks: tuple[str, ...]) -> None:
+    base, root, branch = findings.target.base, result.origin.root, result.branch
+    stored = result.to_json()
+    Ledger(result.target).record_run(
+        result.run,
+        **{name: stored[name] for name in _LEDGER_FIELDS.split()},
+        cases_needed=result.proof.cases_needed,
+        commit=branch and checkout.git_text(root, "rev-parse", f"refs/heads/{branch}"),
+        files=versions.digests(base, findings.best),
+        change=versions.change_of(base, findings.best),
+        benchmarks=[Path(gate).stem for gate in benchmarks],
+        checks=[check | {"table": []} for check in stored["checks"]],
+    )
+
+
+def _published(session: Session, publisher: Publisher, result: Result) -> Result:
+    assert result.branch
+    if not (opened := _OPENED.get(session.journal)):
+        session.progress.stage("Opening the pull request")
+        body = Path(result.out, "pull_request.md").read_text(encoding="utf-8")
+        pull = publisher.publish(result.branch, list(result.changed), outputs.title(result), body)
+        if isinstance(pull, str):
+            session.progress.note(pull)
+            return replace(result, notes=(*result.notes, pull))
+        Ledger(result.target).record_run(result.run, pull_request=pull.url, pull_number=pull.number)
+        opened = _OPENED.add(session.journal, _Opened(pull.url, pull.number))
+    return replace(result, pull_request=opened.pull_request)

@@ -1,12 +1,12 @@
 """The proved change, measured again on a second model or other cases. It decides nothing."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
 from evolution.cases import golden, similar
-from evolution.core.dataset_builder import all_held_out
+from evolution.core.dataset_builder import Dataset, all_held_out
 from evolution.core.evaluator import Evaluator, Grades
 from evolution.core.fitness import Grader
 from evolution.core.proof.paired import Proof, run_pairs
@@ -14,9 +14,9 @@ from evolution.core.proof.verdict import points
 from evolution.domain.case import Case
 from evolution.domain.check import Check
 from evolution.domain.errors import EvolveError, InputError
-from evolution.flow.job import Job
+from evolution.domain.rollout import Agent
+from evolution.report.findings import Findings
 from evolution.report.formats import percent
-from evolution.report.result import Findings
 from evolution.session import Session
 from evolution.store.journal import Journal
 from evolution.text.lines import count
@@ -33,66 +33,73 @@ class _Setting:
 
 
 class Transfer:
-    def __init__(self, session: Session, job: Job, findings: Findings, grader: Grades) -> None:
+    """A remark. Whatever goes wrong in it is told, and leaves the verdict as it is."""
+
+    def __init__(
+        self,
+        session: Session,
+        evaluator: Evaluator,
+        dataset: Dataset,
+        grader: Grades,
+        agent_for: Callable[[Session], Agent] | None,
+    ) -> None:
         """A wrong model, key or file shows here, before the search."""
         self._session, self._repeats = session, session.settings.repeats or 1
-        self._findings, dataset = findings, findings.dataset
         self._settings: list[_Setting] = []
         if model := session.settings.transfer_model:
-            evaluator = _with_model(session, job, model, grader)
-            self._settings.append(
-                _Setting(f"the second model, {model}", evaluator, dataset.holdout)
-            )
+            second = _with_model(session, agent_for, model, grader)
+            self._settings.append(_Setting(f"the second model, {model}", second, dataset.holdout))
         if place := session.settings.transfer_dataset:
             cases = _other_cases(session, str(place), dataset.cases)
-            if job.grader is None:
+            if isinstance(grader, Grader):
                 Grader(session, cases)  # They may need a judge.
-            self._settings.append(_Setting("the second set of cases", findings.evaluator, cases))
+            self._settings.append(_Setting("the second set of cases", evaluator, cases))
 
     @property
     def rollouts(self) -> int:
         return 2 * self._repeats * sum(len(setting.cases) for setting in self._settings)
 
-    def report(self, proved: Proof) -> None:
-        """Whatever goes wrong here is told, and leaves the verdict as it is."""
-        findings = self._findings
-        rows = [_row("the holdout (the proof)", proved)]
+    def __call__(self, findings: Findings) -> Findings:
+        if not self._settings:
+            return findings
+        is_comparison = not findings.course.optimizer and findings.verdict.name != "blocked"
+        if not (proved := findings.proof) or not (findings.verdict.ships or is_comparison):
+            return findings.with_checks(Check(NAME, "not run", "no change was proved on a holdout"))
+        rows, checks, warnings = [_row("the holdout (the proof)", proved)], [], []
         for setting in self._settings:
-            self._session.progress.stage(f"Measuring it on {setting.name}")
-            arms = findings.target.base, findings.best
-            try:
-                pairs = run_pairs(setting.evaluator, *arms, setting.cases, self._repeats)
-            except EvolveError as error:
-                # A rollout's own error may quote a held-out case, so no report gets it.
-                cause, _, last = str(error).partition(" The last error: ")
-                self._tell(Check(NAME, "not run", f"on {setting.name}: {cause.rstrip('.')}"))
-                if last:
-                    self._session.progress.note(last)
-                continue
-            proof = Proof.of(pairs, proved.alpha)
-            rows.append(_row(setting.name, proof))
-            self._tell(_check(setting.name, proof))
+            check, proof = self._measured(setting, findings, proved.alpha)
+            rows += [_row(setting.name, proof)] if proof else []
+            checks.append(check)
+            said = f"Transfer {'not measured ' * (check.status == 'not run')}{check.detail}."
+            self._session.progress.note(said)
+            warnings += [said] if check.status != "passed" else []
         if len(rows) > 1:
-            findings.checks[-1] = replace(findings.checks[-1], table=(_HEADER, *rows))
+            checks[-1] = replace(checks[-1], table=(_HEADER, *rows))
+        return findings.with_checks(*checks).with_warnings(*warnings)
 
-    def skip(self) -> None:
-        """Says so, if a transfer was asked for and the run ends without one."""
-        findings = self._findings
-        if self._settings and all(check.guardrail != NAME for check in findings.checks):
-            findings.checks.append(Check(NAME, "not run", "no change was proved on a holdout"))
+    def _measured(
+        self, setting: _Setting, findings: Findings, alpha: float
+    ) -> tuple[Check, Proof | None]:
+        self._session.progress.stage(f"Measuring it on {setting.name}")
+        arms = findings.target.base, findings.best
+        try:
+            pairs = run_pairs(setting.evaluator, *arms, setting.cases, self._repeats)
+        except EvolveError as error:
+            # A rollout's own error may quote a held-out case, so no report gets it.
+            cause, _, last = str(error).partition(" The last error: ")
+            if last:
+                self._session.progress.note(last)
+            return Check(NAME, "not run", f"on {setting.name}: {cause.rstrip('.')}"), None
+        proof = Proof.of(pairs, alpha)
+        return _check(setting.name, proof), proof
 
-    def _tell(self, check: Check) -> None:
-        self._findings.checks.append(check)
-        said = f"Transfer {'not measured ' * (check.status == 'not run')}{check.detail}."
-        self._session.progress.note(said)
-        if check.status != "passed":
-            self._findings.warnings.append(said)
 
-
-def _with_model(session: Session, job: Job, model: str, grader: Grades) -> Evaluator:
-    if session.settings.agent_cmd or job.agent_for is None:
+def _with_model(
+    session: Session, agent_for: Callable[[Session], Agent] | None, model: str, grader: Grades
+) -> Evaluator:
+    if session.settings.agent_cmd or agent_for is None:
         raise InputError(
-            f"--transfer-model cannot change the model of this agent ({job.agent.name}). "
+            "--transfer-model cannot change the model of this agent. "
             "Leave it out, and check the result with a run of the other agent."
         )
     if model == session.models["agent"].endpoint.model or model == session.models.name("agent"):
@@ -102,7 +109,7 @@ def _with_model(session: Session, job: Job, model: str, grader: Grades) -> Evalu
     other.journal = session.cleanup.enter_context(closing(journal))
     other.settings = replace(session.settings, eval_model=model, eval_api_base=None)
     other.models = session.models.under(other.settings)
-    return Evaluator(other, job.agent_for(other), grader)
+    return Evaluator(other, agent_for(other), grader)
 
 
 def _other_cases(session: Session, place: str, first: Sequence[Case]) -> Sequence[Case]:

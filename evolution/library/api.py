@@ -9,18 +9,20 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, get_type_hints
 
-from evolution import run
 from evolution.domain.candidate import Origin
 from evolution.domain.errors import InputError, RunError
 from evolution.domain.progress import Progress
 from evolution.domain.settings import Settings
-from evolution.flow.job import Job, Order
+from evolution.flow.job import Job
+from evolution.flow.on_cases import Setup, search_job
 from evolution.library import functions, seams
 from evolution.library.cases import Cases, GivenCases
 from evolution.library.functions import Function
 from evolution.library.target import FILE_NAME, TextTarget, candidate_of
+from evolution.phases import RunRequest
 from evolution.search.methods import chosen_method
 from evolution.session import Session
+from evolution.start import start
 from evolution.system.folders import write_candidate
 from evolution.system.user_files import typed
 
@@ -89,7 +91,7 @@ def evolve(
     def prepare(session: Session, **_: str) -> Job:
         assert session.out
         read = GivenCases(cases, session.note, has_scorer=scorer is not None)
-        return Job(
+        setup = Setup(
             target=TextTarget(name, Origin(session.out / "original"), candidate_of(text)),
             cases=read.cases,
             agent=functions.FunctionAgent(session, agent),
@@ -98,10 +100,11 @@ def evolve(
             is_proposer_named=propose is not None,
             method=seams.OwnSeams(own, read).method() if own else None,
         )
+        return search_job(session, setup)
 
     names = {role: functions.name_of(function) for role, function in every.items()}
     try:
-        record = run.evolve(Order("library", name, names, prepare), chosen, _Logged())
+        record = start(RunRequest("library", name, names, prepare), chosen, _Logged()).to_json()
     except (RunError, KeyboardInterrupt) as stop:
         advice = "evolve resume ", "call evolve() again, with `out` set to "
         stop.__notes__ = [note.replace(*advice) for note in getattr(stop, "__notes__", ())]

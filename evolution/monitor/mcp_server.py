@@ -10,7 +10,7 @@ from mcp_types import ToolAnnotations
 
 from evolution.domain.errors import EvolveError, InputError
 from evolution.monitor.detached import Runner, evolve
-from evolution.monitor.phases import phase_of
+from evolution.monitor.labels import command_for, request_for
 from evolution.store import runs
 
 _INSTRUCTIONS = (
@@ -41,13 +41,13 @@ def build_server(flags: list[str]) -> MCPServer:
 
         `target` is a skill's name, `tools`, or a prompt section such as `prompt:MEMORY_GUIDANCE`.
         """
-        phase, name = phase_of(target)
+        request = request_for(target)
         chosen = {"objective": objective, "dataset-path": dataset_path}
         limits = {"max-rollouts": max_rollouts, "max-cost": max_cost}
         given = [
             f"--{flag}={value}" for flag, value in (chosen | limits).items() if value is not None
         ]
-        return runner.plan(name, [*phase.command(name), *flags, *given])
+        return runner.plan(request.name, [*command_for(request), *flags, *given])
 
     @acts
     def start(plan_id: str, user_said_yes: bool = False) -> dict[str, Any]:

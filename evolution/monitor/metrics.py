@@ -9,7 +9,7 @@ from dataclasses import astuple, dataclass, replace
 from evolution.cases.history.exchange import Exchange
 from evolution.cases.history.stream import exchanges
 from evolution.domain.case import fingerprint
-from evolution.monitor.phases import TOOLS
+from evolution.monitor.labels import TOOLS
 from evolution.store.ledger import Ledger, all_rows
 
 DAY = 86_400

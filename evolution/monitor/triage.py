@@ -9,8 +9,8 @@ from evolution.core.changes.versions import Version, targets, versions_of
 from evolution.domain.case import fingerprint
 from evolution.domain.errors import InputError
 from evolution.domain.settings import MonitorSettings, Settings
+from evolution.monitor.labels import WEEKLY_KINDS, request_for
 from evolution.monitor.metrics import Use, failures
-from evolution.monitor.phases import PHASES, phase_of
 from evolution.skills.find import find_skill
 from evolution.store.ledger import Ledger
 from evolution.text.lines import count
@@ -113,8 +113,8 @@ def _untrusted(label: str) -> str | None:
         for version in versions_of(target)
         if not version.is_demo
     }
-    earlier = PHASES[: PHASES.index(phase_of(label)[0])]
-    if waiting := [phase.kind for phase in earlier if phase.kind not in proven]:
+    earlier = WEEKLY_KINDS[: WEEKLY_KINDS.index(request_for(label).kind)]
+    if waiting := [kind for kind in earlier if kind not in proven]:
         return (
             f"no `evolve {waiting[0]}` run has passed its gates here yet (--all-phases overrides)"
         )
@@ -122,10 +122,10 @@ def _untrusted(label: str) -> str | None:
 
 
 def _missing(label: str, settings: Settings) -> str | None:
-    phase, name = phase_of(label)
+    request = request_for(label)
     try:
-        if phase.kind == "skill":
-            find_skill(name, settings.repo)
+        if request.kind == "skill":
+            find_skill(request.name, settings.repo)
     except InputError as error:
         return str(error)
     return None

@@ -9,7 +9,6 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from evolution import run
 from evolution.core.changes import versions
 from evolution.core.pr_builder import slug
 from evolution.core.proof.allowance import RETRY_REPEATS
@@ -17,11 +16,11 @@ from evolution.domain.errors import EvolveError, InputError
 from evolution.domain.progress import Progress
 from evolution.domain.settings import MonitorSettings, Settings
 from evolution.monitor import metrics, reviews, trends, triage
-from evolution.monitor.phases import phase_of
+from evolution.monitor.labels import request_for
 from evolution.monitor.spending import WeeklyBudget, history_judge
 from evolution.monitor.triage import Ranked
-from evolution.orders import order_of
 from evolution.session import new_run_folder
+from evolution.start import start
 from evolution.store.config import Config, overridden
 from evolution.store.ledger import Ledger
 from evolution.system.folders import state_home
@@ -96,7 +95,7 @@ class Week:
         return Settings(**overridden(own, self._flags))
 
     def _evolve(self, label: str) -> None:
-        phase, name = phase_of(label)
+        request = replace(request_for(label), weekly_runs=self._monitor.weekly_runs)
         ledger, settings = Ledger(label), self._settings(label)
         evidence = triage.evidence_mark(settings)
         last = next(reversed(ledger.rows("monitor_run")), {})
@@ -104,7 +103,7 @@ class Week:
         unfinished = (
             last.get("resumable") and last["evidence"] == evidence and Path(last["out"]).exists()
         )
-        folder = new_run_folder(slug(name))
+        folder = new_run_folder(slug(request.name))
         folder = settings.out / folder.name if settings.out else folder
         out = Path(last["out"]) if unfinished else folder.absolute()
         seen_until = max((use.at for use in self._uses.get(label, [])), default=time.time())
@@ -113,21 +112,16 @@ class Week:
         proofs = [run["proof"] for run in ledger.runs() if run["proof"]["repeats"]]
         if proofs and proofs[-1]["repeats"] > 1 and not settings.repeats:
             settings = replace(settings, repeats=RETRY_REPEATS)
-        order = order_of(phase.kind, name, phase.arguments(name), self._monitor.weekly_runs)
         self._progress.note(f"Starting a run for {label}.")
         with self._budget.share(ledger, replace(settings, out=out), facts) as (limited, row):
-            result = run.evolve(order, limited, self._progress)
+            result = start(request, limited, self._progress)
             # A run that the week's budget cut short has not tested its evidence.
-            row["verdict"] = None if result["reason"] == "budget" else result["verdict"]
-        place = (
-            result["pull_request"]
-            or result["branch"]
-            or (result["apply"] and f"evolve apply {out}")
-        )
+            row["verdict"] = None if result.reason == "budget" else result.verdict
+        place = result.pull_request or result.branch or (result.apply and f"evolve apply {out}")
         if place:
-            self._digest.news.append(f"{label}: {result['summary']} {place}")
+            self._digest.news.append(f"{label}: {result.summary} {place}")
         else:
-            self._digest.quiet.append(f"{label}: {result['summary']}")
+            self._digest.quiet.append(f"{label}: {result.summary}")
 
     @contextmanager
     def _alone(self, label: str) -> Iterator[None]:

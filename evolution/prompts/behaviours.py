@@ -11,11 +11,11 @@ from typing import Any
 import yaml
 
 from evolution.core.evaluator import Grades
-from evolution.core.proof.paired import Pair, Proof
+from evolution.core.proof.paired import Proof
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case, Split, fingerprint
 from evolution.domain.check import Check
-from evolution.domain.rollout import Grade, Reply
+from evolution.domain.rollout import Grade, Pair, Reply
 from evolution.report.formats import percent
 from evolution.text.lines import count, shorten
 

@@ -8,6 +8,7 @@ import click
 from evolution.cli.options import Command, carry_out, settings_options, warn
 from evolution.domain.errors import InputError
 from evolution.domain.settings import Settings
+from evolution.phases import RunRequest
 
 
 @click.command(cls=Command)
@@ -29,10 +30,8 @@ def prompt(section: str | None, listing: bool, as_json: bool, **flags: Any) -> N
         return
     if not section:
         raise click.UsageError("Name a section with --section. --list shows them.")
-    from evolution.flow.job import Order
-    from evolution.prompts.job import prepare
 
-    carry_out(Order("prompt", section, {"section": section}, prepare), settings)
+    carry_out(RunRequest("prompt", section, {"section": section}), settings)
 
 
 def _list(settings: Settings, only: str | None, as_json: bool) -> None:

@@ -7,10 +7,12 @@ from evolution.agents.command import CommandAgent
 from evolution.agents.hermes.choice import chosen_hermes
 from evolution.agents.toolsets import chosen_toolsets
 from evolution.core.fitness import Grader
+from evolution.core.guardrails import on_holdout
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Agent
 from evolution.flow.job import Job
+from evolution.flow.on_cases import Setup, search_job
 from evolution.prompts import dead_text
 from evolution.prompts.cases import cases_for, scenarios_for
 from evolution.prompts.find import Sections, say_what_is_read
@@ -23,6 +25,10 @@ from evolution.session import Session
 
 
 def prepare(session: Session, section: str) -> Job:
+    return search_job(session, setup_for(session, section))
+
+
+def setup_for(session: Session, section: str) -> Setup:
     settings = session.settings
     chosen_method(settings)  # A mistake in it shows before cases are paid for.
     sections = Sections.found(settings)
@@ -66,12 +72,12 @@ def prepare(session: Session, section: str) -> Job:
         return second
 
     others = [case for case in cases if not scenarios.rule_of(case)]
-    return Job(
+    return Setup(
         target=target,
         cases=cases,
         agent=agent,
         grader=scenarios.grader(Grader(session, others)),
-        guards=[scenarios.guard] if len(others) < len(cases) else [],
+        guardrails=[on_holdout(scenarios.guard)] if len(others) < len(cases) else [],
         agent_for=agent_for,
     )
 

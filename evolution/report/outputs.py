@@ -1,19 +1,19 @@
 """The files that a run leaves."""
 
 import json
-import shlex
 import shutil
 from collections import Counter
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from evolution.core.proof.verdict import points
 from evolution.report import formats
+from evolution.report.findings import Findings
 from evolution.report.page import page_values
-from evolution.report.result import Findings
-from evolution.session import Session
+from evolution.report.result import Result
 from evolution.system import checkout
 from evolution.system.folders import write_atomically, write_candidate
 from evolution.text.secrets import scrub
@@ -22,11 +22,9 @@ MAX_DIFF_CHARS = 35_000
 """GitHub refuses a pull request whose text is over 65,536 characters."""
 
 
-def write(session: Session, findings: Findings, result: dict[str, Any]) -> None:
-    out, target = session.out, findings.target
-    assert out
+def write(findings: Findings, result: Result) -> None:
+    out, target = Path(result.out), findings.target
     patch = checkout.patch(target.origin.prefix, target.base, findings.best)
-    result["apply"] = _apply_command(result)
     shutil.rmtree(out / "candidate", ignore_errors=True)
     write_candidate(findings.best, out / "candidate")
     write_atomically(out / "change.patch", patch)
@@ -39,42 +37,23 @@ def write(session: Session, findings: Findings, result: dict[str, Any]) -> None:
         out / "report.html", _render("report.html", result, **page_values(findings, diff))
     )
     # Last, because its presence says that the run has ended.
-    write_atomically(out / "result.json", (json.dumps(result, indent=2) + "\n").encode())
+    write_atomically(out / "result.json", (json.dumps(result.to_json(), indent=2) + "\n").encode())
 
 
-def title(result: dict[str, Any]) -> str:
-    kind, _, name = result["target"].partition(":")
+def title(result: Result) -> str:
+    kind, _, name = result.target.partition(":")
     verbs = {"improved": "Improve", "shorter": "Shorten"}
     what = formats.defused(" ".join(f"{kind} {name}".split()))
-    return (
-        f"{verbs[result['verdict']]} {what}"
-        if result["verdict"] in verbs
-        else f"No change to {what}"
-    )
+    return f"{verbs[result.verdict]} {what}" if result.verdict in verbs else f"No change to {what}"
 
 
-def commit_message(result: dict[str, Any]) -> str:
-    return f"{title(result)}\n\n{formats.defused(result['summary'])}\n"
+def commit_message(result: Result) -> str:
+    return f"{title(result)}\n\n{formats.defused(result.summary)}\n"
 
 
-def _apply_command(result: dict[str, Any]) -> str | None:
-    if (
-        result["branch"]
-        or not result["optimizer"]
-        or result["verdict"] not in ("improved", "shorter")
-    ):
-        return None
-    # Inside some other repository, plain `git apply` would skip the file without a word.
-    root, patch = (
-        shlex.quote(result["origin"]["root"]),
-        shlex.quote(f"{result['out']}/change.patch"),
-    )
-    return f"git -C {root} --git-dir=/dev/null apply {patch}"
-
-
-def _render(name: str, result: dict[str, Any], **more: Any) -> bytes:
-    refusals = Counter((refusal["guardrail"], refusal["detail"]) for refusal in result["rejected"])
-    return render(name, **result, **more, title=title(result), refusals=list(refusals.items()))
+def _render(name: str, result: Result, **more: Any) -> bytes:
+    refusals = list(Counter((one.guardrail, one.detail) for one in result.rejected).items())
+    return render(name, **result.to_json(), **more, title=title(result), refusals=refusals)
 
 
 def render(name: str, **values: Any) -> bytes:

@@ -11,7 +11,7 @@ from typing import Any
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
 from evolution.domain.rollout import PASS_MARK, Rollout, mean_score
-from evolution.report.result import Findings, Variant
+from evolution.report.findings import Findings, Variant
 from evolution.text.lines import shorten
 from evolution.text.secrets import scrub
 
@@ -78,7 +78,7 @@ def _hunks(diff: str) -> list[Hunk]:
 
 
 def _edits(findings: Findings) -> Iterator[Edit]:
-    candidates = {findings.target.base.id: findings.target.base} | findings.candidates
+    candidates = {findings.target.base.id: findings.target.base, **findings.course.candidates}
     for variant in findings.ancestry():
         child = candidates[variant.id or ""]
         parents = [candidates[key] for key in variant.parents if key in candidates]
@@ -117,11 +117,10 @@ def _gaps(findings: Findings, old: Candidate, new: Candidate) -> list[tuple[Case
 
 def _steps(findings: Findings) -> list[dict[str, Any]]:
     names = {findings.target.base.id: "baseline"}
-    for variant in findings.lineage:
+    for variant in findings.course.lineage:
         names.setdefault(variant.id or "", f"edit {variant.number}")
-    chosen = findings.chosen or findings.best.id
     ancestry = findings.ancestry()
-    first_best = next((v.number for v in findings.lineage if v.id == chosen), None)
+    first_best = next((v.number for v in findings.course.lineage if v.id == findings.chosen), None)
     return [
         {
             "variant": variant,
@@ -130,17 +129,17 @@ def _steps(findings: Findings) -> list[dict[str, Any]]:
             "is_ancestor": variant in ancestry,
             "first_made_as": variant.id and names[variant.id],
         }
-        for variant in findings.lineage
+        for variant in findings.course.lineage
     ]
 
 
 def _mapped_candidates(findings: Findings) -> Iterator[tuple[str, Candidate]]:
     yield "baseline", findings.target.base
-    first: dict[str, Variant] = {v.id: v for v in reversed(findings.lineage) if v.id}
+    first: dict[str, Variant] = {v.id: v for v in reversed(findings.course.lineage) if v.id}
     kept = sorted(first.items(), key=lambda pair: (pair[0] != findings.best.id, -pair[1].number))
     for key, variant in sorted(kept[:MOST_MAPPED_CANDIDATES], key=lambda pair: pair[1].number):
         mark = " ★" if key == findings.best.id else ""
-        yield f"edit {variant.number}{mark}", findings.candidates[key]
+        yield f"edit {variant.number}{mark}", findings.course.candidates[key]
 
 
 def _cell(findings: Findings, candidate: Candidate, case: Case) -> str:

@@ -3,11 +3,11 @@
 from statistics import fmean
 from typing import Any
 
+from evolution.core.dataset_builder import Dataset
 from evolution.core.proof import interval
 from evolution.core.proof.plan import Plan
-from evolution.domain.candidate import label_of, text_bytes
+from evolution.domain.candidate import Target, label_of, text_bytes
 from evolution.models.roles import Role
-from evolution.report.result import Findings
 from evolution.session import Session
 
 BYTES_PER_TOKEN = 4
@@ -22,16 +22,10 @@ _PROPOSER_TOKENS = 300, 500
 
 
 def quote_of(
-    session: Session,
-    findings: Findings,
-    plan: Plan,
-    alpha: float,
-    proposals: int = 0,
-    thoughts: float = 0,
+    session: Session, target: Target, agent: str, dataset: Dataset, plan: Plan
 ) -> dict[str, Any]:
-    """`thoughts` are the further calls that the proposer's model takes for each proposal."""
-    roles, rollouts = {}, _rollouts(session, findings, plan)
-    by_role = _calls(session, findings, sum(rollouts.values()), proposals, thoughts)
+    roles, rollouts = {}, _rollouts(session, dataset, plan)
+    by_role = _calls(session, target, dataset, sum(rollouts.values()), plan)
     for role, (calls, read, written) in by_role.items():
         model = session.models.in_use.get(role)
         roles[role] = {
@@ -40,23 +34,23 @@ def quote_of(
             "cost_usd": calls * model.price.of(read, written) if model and model.price else None,
         }
     costs = [role["cost_usd"] for role in roles.values()]
-    units = len({case.group for case in findings.dataset.holdout})
+    units = len({case.group for case in dataset.holdout})
     return {
-        "target": label_of(findings.target),
+        "target": label_of(target),
         "dry_run": True,
-        "agent": findings.agent,
+        "agent": agent,
         "rollouts": rollouts,
-        "proposals": proposals,
+        "proposals": plan.proposals,
         "least_rollouts": plan.least,
         "by_role": roles,
         "cost_usd": None if None in costs else sum(filter(None, costs)),
-        "provable_gain": interval.provable_gain(units, plan.repeats, alpha),
+        "provable_gain": interval.provable_gain(units, plan.repeats, plan.alpha),
     }
 
 
-def _rollouts(session: Session, findings: Findings, plan: Plan) -> dict[str, int]:
+def _rollouts(session: Session, dataset: Dataset, plan: Plan) -> dict[str, int]:
     """The plan sets aside the most that each stage can take. This is what it is likely to take."""
-    dataset, proof = findings.dataset, plan.proof
+    proof = plan.proof
     is_steady = session.models.is_greedy
     if is_steady and not session.settings.repeats and len(dataset.holdout) > _SAMPLED_CASES:
         proof = min(proof, 2 * (len(dataset.holdout) + _SAMPLED_CASES))
@@ -66,11 +60,11 @@ def _rollouts(session: Session, findings: Findings, plan: Plan) -> dict[str, int
 
 
 def _calls(
-    session: Session, findings: Findings, rollouts: int, proposals: int, thoughts: float
+    session: Session, target: Target, dataset: Dataset, rollouts: int, plan: Plan
 ) -> dict[Role, tuple[float, float, float]]:
     """For each role: calls, and the tokens that one call reads and writes."""
-    cases, models = findings.dataset.cases, session.models.in_use
-    text = text_bytes(findings.target, findings.target.base) / BYTES_PER_TOKEN
+    cases, models = dataset.cases, session.models.in_use
+    text = text_bytes(target, target.base) / BYTES_PER_TOKEN
     request = fmean(_tokens(case.task_input + "".join(case.files.values())) for case in cases)
     reply = fmean(_tokens(case.expected) if case.expected else _REPLY_TOKENS for case in cases)
     request, reply = request + _FRAMING_TOKENS[0], reply + _FRAMING_TOKENS[1]
@@ -86,9 +80,9 @@ def _calls(
         calls["judge"] = rollouts * len(rubrics) / len(cases), read, _JUDGE_TOKENS[1]
     if "proposer" in models or session.settings.proposer_cmd:
         read = _PROPOSER_TOKENS[0] + text + 6 * (request + 2 * reply + 20)
-        each = 1 if session.settings.proposer_cmd else 1 + thoughts
+        each = 1 if session.settings.proposer_cmd else 1 + plan.extra_calls
         calls["proposer"] = (
-            each * proposals,
+            each * plan.proposals,
             read,
             min(text + 20, _PROPOSER_TOKENS[1]),
         )

@@ -1,168 +1,176 @@
 """The record of a run, format 1. The JSON, the pull request and the page are all drawn from it."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
-from statistics import fmean
-from typing import Any
+import json
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, is_dataclass, replace
+from typing import Any, TypeVar, cast
 
-from evolution.core.dataset_builder import Dataset
-from evolution.core.evaluator import Evaluator
-from evolution.core.proof.paired import Proof
-from evolution.core.proof.verdict import Verdict, points
-from evolution.domain.candidate import Candidate, Refusal, Target, label_of, text_bytes
-from evolution.domain.case import SPLITS, Case
+from evolution.core.evaluator import ERROR
+from evolution.core.proof.paired import Arm, Proof
+from evolution.core.proof.verdict import Name, Reason, points
+from evolution.domain.candidate import Origin, Refusal, label_of, text_bytes
+from evolution.domain.case import SPLITS
 from evolution.domain.check import Check
-from evolution.domain.rollout import mean_score
+from evolution.report.findings import Findings, Variant
 from evolution.session import Session
+from evolution.store.runs import seconds_worked
 from evolution.text.secrets import scrub
+
+T = TypeVar("T")
 
 FORMAT = 1
 
 
+@dataclass(frozen=True, slots=True)
+class Scores:
+    cases: int
+    before: float | None
+    after: float | None
+    no_skill: float | None = None
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Variant:
-    """One step of the search. A refused one has no id, score or size."""
+class ProofFigures:
+    """Those of a Proof, or None throughout where there was none."""
 
-    number: int
-    id: str | None
-    parents: Sequence[str]
-    author: str
-    rollouts: int
-    val: float | None
-    estimate: float | None
-    """On the training cases, where the search keeps a running one."""
-    growth_bytes: int | None
-    refused: str | None
-
-
-@dataclass(kw_only=True)
-class Findings:
-    """What a run has learned so far."""
-
-    target: Target
-    agent: str
-    dataset: Dataset
-    evaluator: Evaluator
-    best: Candidate
-    """The base, until a finalist is chosen."""
-    optimizer: str | None = None
-    proposer: str | None = None
-    proposals: int = 0
-    stopped: str | None = None
-    lineage: list[Variant] = field(default_factory=list)
-    candidates: dict[str, Candidate] = field(default_factory=dict)
-    """Those of the lineage, by id."""
-    checks: list[Check] = field(default_factory=list)
-    rejected: list[Refusal] = field(default_factory=list)
-    proof: Proof | None = None
-    proof_text: str | None = None
-    """How it was proved, where that was not by the paired test on held-out cases."""
-    rows: dict[str, str] = field(default_factory=dict)
-    """What each split stands for, in a run that has no cases."""
-    chosen: str | None = None
-    """The id of the variant that `best` was made from, if it is none of them."""
-    warnings: list[str] = field(default_factory=list)
-    """What the reviewer must read first."""
+    gain: float | None = None
+    low: float | None = None
+    high: float | None = None
+    alpha: float | None = None
+    wins: int | None = None
+    losses: int | None = None
+    ties: int | None = None
+    repeats: int | None = None
+    failed_rollouts: int | None = None
+    before: Arm | None = None
+    after: Arm | None = None
     holdout_uses: int | None = None
-    over_none: Proof | None = None
-    """The base against the target taken away: on the holdout after a proof, else on val."""
-    seconds: float = 0.0
-
-    def ancestry(self) -> list[Variant]:
-        """The finalist and the edits that it was built on, oldest first."""
-        first = {variant.id: variant for variant in reversed(self.lineage)}
-        found: dict[str, Variant] = {}
-        waiting = [self.chosen or self.best.id]
-        while waiting:
-            key = waiting.pop()
-            if key in first and key not in found and key != self.target.base.id:
-                found[key] = first[key]
-                waiting += first[key].parents
-        return sorted(found.values(), key=lambda variant: variant.number)
-
-    def mean(self, candidate: Candidate, cases: Sequence[Case]) -> float | None:
-        """None unless nearly all the cases were scored: a few are no measure of a split."""
-        scores = [mean_score(self.evaluator.known(candidate, case)) for case in cases]
-        known = [score for score in scores if score is not None]
-        return fmean(known) if known and len(known) >= 0.8 * len(cases) else None
+    cases_needed: int | None = None
 
 
-def record_of(session: Session, findings: Findings, verdict: Verdict) -> dict[str, Any]:
-    target, settings = findings.target, session.settings
-    record = {
-        "format": FORMAT,
-        "run": session.id,
-        "target": label_of(target),
-        "optimizer": findings.optimizer,
-        "objective": settings.objective,
-        "verdict": verdict.name,
-        "reason": verdict.reason,
-        "summary": verdict.summary,
-        "next_step": verdict.next_step,
-        "branch": None,
-        "pull_request": None,
-        "out": str(session.out),
-        "origin": asdict(target.origin) | {"root": str(target.origin.root)},
-        "base": target.base.id,
-        "candidate": findings.best.id,
-        "chosen": findings.chosen or findings.best.id,
-        "rows": findings.rows,
-        "changed": findings.best.changed_from(target.base),
-        "bytes": {
-            "before": text_bytes(target, target.base),
-            "after": text_bytes(target, findings.best),
-        },
-        "agent": findings.agent,
-        "proposer": findings.proposer,
-        "models": {role: model.endpoint.model for role, model in session.models.in_use.items()},
-        "seed": settings.seed,
-        "case_sources": _sources(findings.dataset.cases),
-        "scores": _scores(findings),
-        "proof": _proof(findings, verdict),
-        "proof_text": findings.proof_text,
-        "warnings": findings.warnings,
-        "without_skill": _without_skill(findings.over_none),
-        "usage": _usage(session, findings),
-        "stopped": findings.stopped,
-        "checks": [asdict(check) for check in findings.checks],
-        "rejected": [asdict(refusal) for refusal in findings.rejected],
-        "lineage": [asdict(variant) for variant in findings.lineage],
-        "notes": session.notes,
-    }
-    return {
-        name: value if name in ("out", "origin") else _tidy(value) for name, value in record.items()
-    }
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Spending:
+    rollouts: int
+    proposals: int
+    errors: int
+    cost_usd: float | None
+    seconds: float
+    by_role: Mapping[str, Mapping[str, float | None]]
+    """Each role's calls, and the fields of its Usage."""
 
 
-def _sources(cases: Sequence[Case]) -> dict[str, int]:
-    return {
-        name: sum(case.source == name for case in cases)
-        for name in sorted({c.source for c in cases})
-    }
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Result:
+    """Each field is a key of result.json, which `docs/results.md` explains."""
+
+    format: int = FORMAT
+    run: str
+    target: str
+    optimizer: str | None
+    objective: str
+    verdict: Name
+    reason: Reason | None
+    summary: str
+    next_step: str
+    branch: str | None = None
+    pull_request: str | None = None
+    out: str
+    origin: Origin
+    base: str
+    candidate: str
+    chosen: str
+    rows: Mapping[str, str]
+    changed: tuple[str, ...]
+    bytes: Mapping[str, int]
+    agent: str
+    proposer: str | None
+    models: Mapping[str, str]
+    seed: int
+    case_sources: Mapping[str, int]
+    scores: Mapping[str, Scores]
+    proof: ProofFigures
+    proof_text: str | None
+    warnings: tuple[str, ...]
+    without_skill: str | None
+    usage: Spending
+    stopped: str | None
+    checks: tuple[Check, ...]
+    rejected: tuple[Refusal, ...]
+    lineage: tuple[Variant, ...]
+    notes: tuple[str, ...]
+    apply: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        stored: dict[str, Any] = json.loads(json.dumps(asdict(self), default=str))
+        for split in ("train", "val"):
+            if stored["scores"][split]["no_skill"] is None:
+                del stored["scores"][split]["no_skill"]
+        return stored
 
 
-def _scores(findings: Findings) -> dict[str, dict[str, Any]]:
+def result_of(session: Session, findings: Findings) -> Result:
+    target, settings, verdict = findings.target, session.settings, findings.verdict
+    sizes = {"before": target.base, "after": findings.best}
+    result = Result(
+        run=session.id,
+        target=label_of(target),
+        optimizer=findings.course.optimizer,
+        objective=settings.objective,
+        verdict=verdict.name,
+        reason=verdict.reason,
+        summary=verdict.summary,
+        next_step=verdict.next_step,
+        out=str(session.out),
+        origin=target.origin,
+        base=target.base.id,
+        candidate=findings.best.id,
+        chosen=findings.chosen,
+        rows=findings.rows,
+        changed=tuple(findings.best.changed_from(target.base)),
+        bytes={side: text_bytes(target, version) for side, version in sizes.items()},
+        agent=findings.agent,
+        proposer=findings.course.proposer,
+        models={role: model.endpoint.model for role, model in session.models.in_use.items()},
+        seed=settings.seed,
+        case_sources=dict(sorted(Counter(c.source for c in findings.dataset.cases).items())),
+        scores=_scores(findings),
+        proof=_figures(findings),
+        proof_text=findings.proof_text,
+        warnings=findings.warnings,
+        without_skill=_without_skill(findings.over_none),
+        usage=_spending(session, findings.course.proposals),
+        stopped=findings.stopped,
+        checks=findings.checks,
+        rejected=findings.rejected,
+        lineage=findings.course.lineage,
+        notes=tuple(session.notes),
+    )
+    return replace(_tidy(result), out=result.out, origin=result.origin)
+
+
+def _scores(findings: Findings) -> dict[str, Scores]:
     base, best, proof = findings.target.base, findings.best, findings.proof
-    scores: dict[str, dict[str, Any]] = {}
+    mean, scores = findings.evaluator.mean, {}
     for name in SPLITS:
         cases = getattr(findings.dataset, name)
-        after = findings.mean(best, cases) if best.id != base.id else None
-        scores[name] = {"cases": len(cases), "before": findings.mean(base, cases), "after": after}
-    scores["holdout"]["no_skill"] = None
+        after = mean(best, cases) if best.id != base.id else None
+        scores[str(name)] = Scores(len(cases), mean(base, cases), after)
     if proof:
-        scores["holdout"] |= {"before": proof.before.score, "after": proof.after.score}
+        scores["holdout"] = Scores(scores["holdout"].cases, proof.before.score, proof.after.score)
     if findings.over_none:
-        scores["holdout" if proof else "val"]["no_skill"] = findings.over_none.before.score
+        split = "holdout" if proof else "val"
+        scores[split] = replace(scores[split], no_skill=findings.over_none.before.score)
     return scores
 
 
-def _proof(findings: Findings, verdict: Verdict) -> dict[str, Any]:
-    names = (name for name in Proof.__slots__ if name != "differences")
-    measured = asdict(findings.proof) if findings.proof else {}
-    return {name: measured.get(name) for name in names} | {
-        "holdout_uses": findings.holdout_uses,
-        "cases_needed": verdict.cases_needed,
-    }
+def _figures(findings: Findings) -> ProofFigures:
+    shared = (item.name for item in fields(ProofFigures) if hasattr(findings.proof, item.name))
+    return ProofFigures(
+        **{name: getattr(findings.proof, name) for name in shared},
+        holdout_uses=findings.holdout_uses,
+        cases_needed=findings.verdict.cases_needed,
+    )
 
 
 def _without_skill(proof: Proof | None) -> str | None:
@@ -176,30 +184,34 @@ def _without_skill(proof: Proof | None) -> str | None:
     return f"The original skill adds nothing that these cases can show: {worth} against no skill."
 
 
-def _usage(session: Session, findings: Findings) -> dict[str, Any]:
+def _spending(session: Session, proposals: int) -> Spending:
+    assert session.out
     budget = session.budget
-    by_role = {
-        role: {"calls": budget.calls[role], **asdict(usage)} for role, usage in budget.usage.items()
-    }
     costs = {role: usage.cost_usd for role, usage in budget.usage.items()}
     if session.settings.proposer_cmd and costs.get("proposer") is None:
         costs.pop("proposer", None)  # A script that reports no cost leaves the others' known.
     known = [cost for cost in costs.values() if cost is not None]
-    return {
-        "rollouts": budget.rollouts,
-        "proposals": findings.proposals,
-        "errors": len(session.journal.rows("error")),
-        "cost_usd": sum(known) if known and len(known) == len(costs) else None,
-        "seconds": round(findings.seconds, 1),
-        "by_role": by_role,
-    }
+    return Spending(
+        rollouts=budget.rollouts,
+        proposals=proposals,
+        errors=len(ERROR.all(session.journal)),
+        cost_usd=sum(known) if known and len(known) == len(costs) else None,
+        seconds=round(seconds_worked(session.out), 1),
+        by_role={r: {"calls": budget.calls[r], **asdict(used)} for r, used in budget.usage.items()},
+    )
 
 
-def _tidy(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _tidy(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_tidy(item) for item in value]
-    if isinstance(value, float):
-        return round(value, 9)
-    return scrub(value) if isinstance(value, str) else value
+def _tidy(value: T) -> T:
+    """Without secrets, and without the noise in a float's last digits."""
+    tidied: object = value
+    if is_dataclass(value) and not isinstance(value, type):
+        tidied = replace(value, **{f.name: _tidy(getattr(value, f.name)) for f in fields(value)})
+    elif isinstance(value, Mapping):
+        tidied = {name: _tidy(item) for name, item in value.items()}
+    elif isinstance(value, list | tuple):
+        tidied = tuple(map(_tidy, value))
+    elif isinstance(value, float):
+        tidied = round(value, 9)
+    elif isinstance(value, str):
+        tidied = scrub(value)
+    return cast(T, tidied)

@@ -17,6 +17,8 @@ class Finalist:
     checks: tuple[Check, ...] = ()
     """What the search has to show the reviewer."""
     unpruned: Candidate | None = None
+    made_from: str | None = None
+    """The id of the variant that it stands for, if it is none of the search's own."""
 
 
 def finalists(lab: Lab) -> list[Finalist]:

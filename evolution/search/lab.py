@@ -12,8 +12,8 @@ from statistics import fmean
 from typing import Any, TypeVar
 
 from evolution.core.changes.versions import review_comments
-from evolution.core.constraints import Guardrails
-from evolution.core.evaluator import Evaluator, Trial
+from evolution.core.evaluator import ERROR, Evaluator, Trial
+from evolution.core.guardrails import Guardrails
 from evolution.domain.candidate import Candidate, Refusal, Target, label_of, text_bytes
 from evolution.domain.case import Case, fingerprint
 from evolution.domain.errors import BudgetSpent, CallError, RunError
@@ -53,6 +53,7 @@ class Lab:
         val: Sequence[Case],
         repairs: int = 0,
         goal: str | None = None,
+        guardrails: Guardrails | None = None,
     ) -> None:
         """`goal` takes the place of the usual one, which speaks of an agent's replies."""
         self._goal, self._comments = goal, review_comments(label_of(target))
@@ -62,7 +63,8 @@ class Lab:
         self.train, self.val = train, val
         self.evaluator, self.proposer = evaluator, proposer
         self.history = History(session.journal, target.base)
-        self._guardrails = Guardrails(target, [*train, *val])
+        guardrails = guardrails or Guardrails.for_search(target, [*train, *val])
+        self._guardrails = guardrails.only("candidate")  # The others may know the holdout.
         self._train_keys = {case.key for case in train}
         self._lock = threading.Lock()
         self._asked: Counter[str] = Counter()
@@ -269,7 +271,7 @@ class Lab:
         except NoCandidate as error:
             return self.refuse(Refusal(NO_CANDIDATE, str(error)), parents, author, **facts)
         except CallError as error:
-            self.session.journal.add("error", scrub(str(error)))
+            ERROR.add(self.session.journal, scrub(str(error)))
             self._failures_in_a_row += 1
             if self._failures_in_a_row >= _MOST_FAILED_PROPOSALS or not self.history.proposals:
                 raise RunError(f"The proposer keeps failing. The last error: {error}") from None

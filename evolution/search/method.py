@@ -30,7 +30,7 @@ class Method:
     """About how many the search spends if it uses all its iterations."""
     validates_last: bool = False
     """The search needs no validation score, and `finalists` measures the baseline's."""
-    thoughts: float = 0
+    extra_calls: float = 0
     """Calls to the proposer's model for each proposal, besides the one that writes the edit."""
     takes_proposer_cmd: bool = True
     needs_guidance: bool = False

@@ -6,6 +6,7 @@ import click
 
 from evolution.cli.options import Command, carry_out, settings_options
 from evolution.domain.settings import Settings
+from evolution.phases import RunRequest
 
 
 @click.command(cls=Command)
@@ -18,8 +19,6 @@ def compare(before: str, after: str, **flags: Any) -> None:
     Either may be `none`, for no skill. Every case is used, and nothing is searched or committed.
     Exits 3 if AFTER is proven worse or a guardrail refuses it.
     """
-    from evolution.flow.job import Order
-    from evolution.skills.job import prepare_comparison
 
-    order = Order("compare", "compare", {"before": before, "after": after}, prepare_comparison)
-    carry_out(order, Settings(**flags))
+    request = RunRequest("compare", "compare", {"before": before, "after": after})
+    carry_out(request, Settings(**flags))

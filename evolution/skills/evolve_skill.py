@@ -7,6 +7,7 @@ import click
 
 from evolution.cli.options import Command, carry_out, settings_options
 from evolution.domain.settings import Settings
+from evolution.phases import RunRequest
 
 
 @click.command(cls=Command)
@@ -22,14 +23,12 @@ from evolution.domain.settings import Settings
 @settings_options()
 def skill(name_or_path: str | None, named: str | None, part: str, **flags: Any) -> None:
     """Search for a better SKILL.md, and prove it."""
-    from evolution.flow.job import Order
-    from evolution.skills.job import prepare
 
     chosen = name_or_path or named
     if not chosen or (name_or_path and named):
         raise click.UsageError("Name one skill. `evolve skills` lists them.")
     name = Path(chosen.removesuffix("SKILL.md")).absolute().name
-    carry_out(Order("skill", name, {"skill": chosen, "part": part}, prepare), Settings(**flags))
+    carry_out(RunRequest("skill", name, {"skill": chosen, "part": part}), Settings(**flags))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,9 @@ from evolution.domain.candidate import Candidate, Origin, Target
 from evolution.domain.case import SCORING_FIELDS, Case
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Agent
-from evolution.flow.job import Job, require_proposer
+from evolution.flow.groundwork import require_proposer
+from evolution.flow.job import Job
+from evolution.flow.on_cases import Setup, comparison_job, search_job
 from evolution.session import Session
 from evolution.skills import target as skills
 from evolution.skills.agents import Blindfolded, dspy_agent
@@ -33,9 +35,9 @@ def prepare(session: Session, skill: str, part: str = skills.BODY) -> Job:
     found = find_skill(skill, session.settings.repo)
     target = skills.load(found, session.note)
     if part == DESCRIPTION:
-        return _description_job(session, found, target)
-    job = _job(session, target, [found], [target.base])
-    return replace(job, absent=skills.NO_SKILL)
+        return search_job(session, _description_setup(session, found, target))
+    setup = _setup(session, target, [found], [target.base])
+    return search_job(session, replace(setup, absent=skills.NO_SKILL))
 
 
 def prepare_comparison(session: Session, before: str, after: str) -> Job:
@@ -50,14 +52,14 @@ def prepare_comparison(session: Session, before: str, after: str) -> Job:
     target = skills.ComparedSkill(
         named.name, checkout.repository_of(folder) or Origin(folder), _on_disk(old)
     )
-    rival = _on_disk(new)
-    job = _job(session, target, list(filter(None, (old, new))), [target.base, rival])
-    return replace(job, rival=rival)
+    given = _on_disk(new)
+    setup = _setup(session, target, list(filter(None, (old, new))), [target.base, given])
+    return comparison_job(session, setup, given)
 
 
-def _job(
+def _setup(
     session: Session, target: Target, sides: Sequence[Skill], arms: Sequence[Candidate]
-) -> Job:
+) -> Setup:
     hermes, command = chosen_hermes(session), session.settings.agent_cmd
 
     def agent_for(session: Session) -> Agent:
@@ -76,10 +78,10 @@ def _job(
     cases = gather(session, target)
     if not command:
         cases = _scored_by(_OF_A_REPLY, cases, session)
-    return Job(target=target, cases=cases, agent=early or agent_for(session), agent_for=agent_for)
+    return Setup(target=target, cases=cases, agent=early or agent_for(session), agent_for=agent_for)
 
 
-def _description_job(session: Session, skill: Skill, whole: skills.SkillTarget) -> Job:
+def _description_setup(session: Session, skill: Skill, whole: skills.SkillTarget) -> Setup:
     if session.settings.agent in IN_STEPS:
         raise InputError(f"--agent {session.settings.agent} does not choose among skills. Drop it.")
     target, hermes = describing(whole), chosen_hermes(session)
@@ -107,7 +109,7 @@ def _description_job(session: Session, skill: Skill, whole: skills.SkillTarget) 
             "Every case has the same `should_trigger`, so a description that is always or never "
             "chosen would win. Add cases of the other kind."
         )
-    return Job(
+    return Setup(
         target=target,
         cases=cases,
         agent=_announced(session, agent, [skill]),

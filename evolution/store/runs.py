@@ -4,6 +4,7 @@ import json
 import sqlite3
 import time
 from contextlib import closing
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,22 @@ from filelock import FileLock, Timeout
 from evolution.domain.errors import InputError
 from evolution.session import JOURNAL_NAME
 from evolution.store.ledger import all_rows, fold_runs
+from evolution.store.rows import Row
+
+
+@dataclass(frozen=True, slots=True)
+class StoredRequest:
+    """Written by each process that takes a run up."""
+
+    kind: str
+    name: str
+    arguments: dict[str, Any]
+    settings: dict[str, Any]
+    cwd: str
+    pid: int
+
+
+REQUEST = Row[StoredRequest]("order")
 
 
 def all_runs() -> list[dict[str, Any]]:

@@ -7,6 +7,7 @@ import click
 
 from evolution.cli.options import Command, carry_out, settings_options, warn
 from evolution.domain.settings import Settings
+from evolution.phases import RunRequest
 
 if TYPE_CHECKING:
     from evolution.tools.target import ToolsTarget
@@ -51,11 +52,9 @@ def tools(
 
         _list(load(file, settings.repo, names, warn), as_json)
         return
-    from evolution.flow.job import Order
-    from evolution.tools.job import prepare
 
     arguments = {"file": file, "only": names, "calling": tool_calling}
-    carry_out(Order("tools", "tools", arguments, prepare), settings)
+    carry_out(RunRequest("tools", "tools", arguments), settings)
 
 
 def _list(target: "ToolsTarget", as_json: bool) -> None:

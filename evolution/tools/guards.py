@@ -5,9 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import NormalDist, fmean
 
-from evolution.core.proof.paired import Pair
 from evolution.domain.check import Check
-from evolution.domain.rollout import Rollout, mean_score
+from evolution.domain.rollout import Pair, Rollout, mean_score
 from evolution.report.formats import percent
 from evolution.text.lines import count
 

@@ -7,10 +7,12 @@ from evolution.agents.command import CommandAgent
 from evolution.agents.hermes.configured import adopt_model
 from evolution.agents.hermes.install import find_install, find_source
 from evolution.cases.sources import gather
+from evolution.core.guardrails import on_finalists, on_holdout
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Agent
 from evolution.flow.job import Job
+from evolution.flow.on_cases import Setup, search_job
 from evolution.search.methods import chosen_method
 from evolution.session import Session
 from evolution.tools import find
@@ -25,6 +27,12 @@ from evolution.tools.target import ToolsTarget
 def prepare(
     session: Session, file: str | None = None, only: Sequence[str] = (), calling: str | None = None
 ) -> Job:
+    return search_job(session, setup_for(session, file, only, calling))
+
+
+def setup_for(
+    session: Session, file: str | None, only: Sequence[str] = (), calling: str | None = None
+) -> Setup:
     settings = session.settings
     target = find.load(file, settings.repo, only, session.note)
     _require_something_to_evolve(target)
@@ -43,13 +51,16 @@ def prepare(
         from_history=lambda *_: mined_cases(session, target),
     )
     _require_known_tools(target, cases)
-    return Job(
+    return Setup(
         target=target,
         cases=cases,
         agent=agent,
         proposer=proposer,
-        gates=[partial(size_check, session, target), claims],
-        guards=[per_tool_check],
+        guardrails=[
+            on_finalists(partial(size_check, session, target)),
+            on_finalists(claims),
+            on_holdout(per_tool_check),
+        ],
         agent_for=lambda other: _agent(other, target, calling)[0],
     )
 

@@ -15,7 +15,7 @@ from evolution.agents.hermes.configured import configured_endpoint
 from evolution.agents.hermes.exchange import instructions_in
 from evolution.agents.hermes.install import Install, find_install
 from evolution.agents.hermes.runner import Runner, Setup
-from evolution.core.constraints import Guardrails
+from evolution.core.guardrails import Guardrails
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.errors import BudgetSpent, CallError, InputError, RunError
@@ -288,7 +288,7 @@ def test_every_skill_that_hermes_ships_loads_saves_and_passes_unchanged():
         for target in (whole, describing(whole)):
             saved = target.with_parts(target.base, target.parts(target.base))
             assert saved.files["SKILL.md"] == skill.path.read_bytes()
-            assert Guardrails(target, []).first_refusal(saved) is None
+            assert Guardrails.for_search(target, []).first_refusal(saved) is None
         edited = target.with_parts(saved, {"description": "New: #1"})
         assert target.parts(edited) == {"description": "New: #1"}
         assert not list(target.refusals(edited)) and skills.document(edited).fields()[1] is None

@@ -16,8 +16,8 @@ from support.server import Fail, Say
 from evolution.cases.sources import gather
 from evolution.cases.writer import Commission
 from evolution.cli.main import main
-from evolution.core.constraints import Guardrails
 from evolution.core.dataset_builder import split
+from evolution.core.guardrails import Guardrails
 from evolution.domain.case import CORRECTION_MARK, Case
 from evolution.domain.errors import InputError, RunError
 from evolution.domain.progress import Progress
@@ -276,7 +276,7 @@ def test_no_edit_may_copy_history(target, added, is_refused):
         for text in ("fix Harrowgate", long)
     ]
     edited = target.with_parts(target.base, {"body": f"# Steps\n\n{added}\n"})
-    refusal = Guardrails(target, cases).first_refusal(edited)
+    refusal = Guardrails.for_search(target, cases).first_refusal(edited)
     assert (refusal and refusal.guardrail) == ("pasted_case" if is_refused else None)
 
 

@@ -8,11 +8,11 @@ from support.server import session_for
 
 from evolution.agents.command import CommandAgent
 from evolution.core.fitness import Grader
-from evolution.core.proof.paired import Pair, must_pass_check
+from evolution.core.must_pass import must_pass_check
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case, Task
 from evolution.domain.errors import BudgetSpent, CallError, RunError
-from evolution.domain.rollout import Reply, Rollout
+from evolution.domain.rollout import Pair, Reply, Rollout
 
 
 def test_a_check_that_is_stopped_with_the_run_is_no_failed_case(server, tmp_path):

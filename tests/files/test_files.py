@@ -6,19 +6,16 @@ import sys
 from pathlib import Path
 
 import pytest
+from support import runs
 from support.project import AGENT, LEARNER, RULES, SKILL, cases, snapshot
 
-from evolution import run
 from evolution.core.changes import install
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.errors import InputError
-from evolution.domain.progress import Progress
 from evolution.domain.settings import Settings
-from evolution.files.job import prepare
 from evolution.files.measuring import lower_bound
 from evolution.files.objective import read_objective
 from evolution.files.target import FilesTarget
-from evolution.flow.job import Order
 from evolution.system import sandbox
 
 MODULE = "evolution.files.evolve_files"
@@ -40,7 +37,7 @@ def evolve(project, *paths, steps=None, score_cmd=None, url=None, commit=None, *
         (file := project.new_path("steps", ".toml")).write_text(steps)
         steps = str(file)
     arguments = {"paths": paths, "steps": steps, "score_cmd": score_cmd, "url": url}
-    order = Order("files", "files", arguments | {"paths": list(paths), "commit": commit}, prepare)
+    asked = "files", "files", arguments | {"paths": list(paths), "commit": commit}
     usual = {
         "optimizer": "darwinian",
         "iterations": 1,
@@ -48,7 +45,7 @@ def evolve(project, *paths, steps=None, score_cmd=None, url=None, commit=None, *
         "out": project.new_path("out"),
     }
     usual["repo"] = None if url else project.repo
-    return run.evolve(order, Settings(**usual | settings), Progress())
+    return runs.evolve(*asked, Settings(**usual | settings))
 
 
 @pytest.mark.parametrize(

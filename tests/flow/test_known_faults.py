@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+from support import runs
 from support.bench import Bench, follow_rules
 from support.project import AGENT, HEAD, RULES, SKILL, case, cases, route
 from support.releases import release
@@ -19,12 +20,9 @@ from evolution.domain.case import Task
 from evolution.domain.errors import CallError, EvolveError, RunError
 from evolution.domain.progress import Progress
 from evolution.domain.settings import Settings
-from evolution.flow.job import Order
 from evolution.programs import judging
-from evolution.run import evolve
 from evolution.skills.choosers import ModelChooser, TracedChooser
 from evolution.skills.find import Skill
-from evolution.skills.job import prepare
 from evolution.skills.neighbours import shelf_of
 
 BASE = Candidate({"SKILL.md": SKILL.encode()})
@@ -54,8 +52,8 @@ def run(project, server):
     }
 
     def start(progress=None, **settings):
-        order = Order("skill", "triage", {"skill": "triage"}, prepare)
-        return evolve(order, Settings(**usual | settings), progress or Progress())
+        asked = "skill", "triage", {"skill": "triage"}
+        return runs.evolve(*asked, Settings(**usual | settings), progress)
 
     return start
 

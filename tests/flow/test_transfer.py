@@ -2,15 +2,13 @@ import json
 import re
 
 import pytest
+from support import runs
 from support.project import LEARNER, case, route
 from support.server import Fail
 from support.toolbox import PATH, SOURCE, evolve_tools, picker, replacing, tool_cases
 
-from evolution import InputError, run
-from evolution.domain.progress import Progress
+from evolution import InputError
 from evolution.domain.settings import Settings
-from evolution.flow.job import Order
-from evolution.skills.job import prepare
 
 OTHER_CASES = [case(number) for number in range(100, 110)]
 
@@ -28,8 +26,8 @@ def evolve(project, server):
         "repeats": 1,
         "out": project.folder / "out",
     }
-    order = Order("skill", "triage", {"skill": "triage"}, prepare)
-    return lambda **more: run.evolve(order, Settings(**usual | more), Progress())
+    asked = "skill", "triage", {"skill": "triage"}
+    return lambda **more: runs.evolve(*asked, Settings(**usual | more))
 
 
 def saved(project, rows):

@@ -19,7 +19,7 @@ from evolution.domain.rollout import Reply, ToolCall
 from evolution.domain.settings import Settings
 from evolution.prompts.behaviours import Scenarios
 from evolution.prompts.find import Sections
-from evolution.prompts.job import prepare
+from evolution.prompts.job import setup_for
 from evolution.prompts.target import SectionTarget
 from evolution.session import Session
 
@@ -43,7 +43,7 @@ def prepared(project, name, **settings):
     with ExitStack() as cleanup:
         chosen = Settings(**{"repo": project.repo, "agent_cmd": "cat"} | settings)
         session = Session(chosen, Progress(), None, cleanup)
-        return prepare(session, name), " ".join(session.notes)
+        return setup_for(session, name), " ".join(session.notes)
 
 
 @pytest.fixture
@@ -286,8 +286,7 @@ def test_scenarios_can_prove_something_and_no_habit_passes_them_all(name, hint):
 
 
 def test_a_gain_bought_with_another_behaviour_is_blocked():
-    from evolution.core.proof.paired import Pair
-    from evolution.domain.rollout import Rollout
+    from evolution.domain.rollout import Pair, Rollout
 
     def pairs(before, after):
         def scored(case, passes):

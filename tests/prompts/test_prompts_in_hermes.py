@@ -13,7 +13,7 @@ from support.server import Say, session_for
 from evolution.domain.errors import InputError
 from evolution.domain.settings import Settings
 from evolution.prompts.find import Sections
-from evolution.prompts.job import prepare
+from evolution.prompts.job import setup_for
 from evolution.system.folders import write_candidate
 
 pytestmark = pytest.mark.slow
@@ -110,7 +110,7 @@ def test_a_rollout_sends_the_candidate(version, name, tool, server, own_home, tm
     (work := tmp_path / "work").mkdir()
 
     with session_for(server, repo=hermes.source, hermes_python=str(hermes.python)) as session:
-        job = prepare(session, name)
+        job = setup_for(session, name)
         assert not server.requests
         evolved = job.target.with_parts(job.target.base, {name: f"Evolved{ODD}"})
         reply = job.agent(job.cases[0].task, evolved, work)
@@ -137,5 +137,5 @@ def test_text_that_hermes_does_not_send_is_refused_with_the_live_text(server, tm
         session_for(server, repo=hermes.source, hermes_python=str(hermes.python)) as session,
         pytest.raises(InputError, match=r"dead text.*--section build_memory_guidance\.1$"),
     ):
-        prepare(session, "build_memory_guidance.2")
+        setup_for(session, "build_memory_guidance.2")
     assert not server.requests

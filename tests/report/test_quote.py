@@ -4,13 +4,10 @@ import itertools
 import re
 
 import pytest
+from support import runs
 from support.project import HEAD, RULES, cases, route
 
-from evolution.domain.progress import Progress
 from evolution.domain.settings import Settings
-from evolution.flow.job import Order
-from evolution.run import evolve
-from evolution.skills.job import prepare
 
 BODY = "# Steps\n\n" + "Answer with the dock's name, and with nothing else at all.\n" * 12
 
@@ -52,11 +49,11 @@ def test_the_quote_is_within_a_quarter_of_what_is_spent(project, server, optimiz
         "temperature": 0.0,
         "workers": 1,
     }
-    order = Order("skill", "triage", {"skill": "triage"}, prepare)
+    asked = "skill", "triage", {"skill": "triage"}
 
-    quote = evolve(order, Settings(**given, dry_run=True), Progress())
+    quote = runs.evolve(*asked, Settings(**given, dry_run=True))
     assert server.requests == []
-    spent = evolve(order, Settings(**given), Progress())["usage"]
+    spent = runs.evolve(*asked, Settings(**given))["usage"]
 
     assert spent["proposals"] == 6
     assert sum(quote["rollouts"].values()) == pytest.approx(spent["rollouts"], rel=0.25)

@@ -256,7 +256,7 @@ def plugin(tmp_path, monkeypatch):
 def test_another_package_adds_a_method(plugin):
     run = Bench(edit=fix_everything).run(optimizer="climb")
 
-    assert (run.verdict.name, run.findings.optimizer) == ("improved", "climb")
+    assert (run.verdict.name, run.findings.course.optimizer) == ("improved", "climb")
     assert chosen_method(Settings(optimizer="race")) is METHODS["race"]
 
 

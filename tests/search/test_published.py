@@ -17,8 +17,7 @@ from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.case import Case
 from evolution.domain.errors import RunError
 from evolution.domain.rollout import Reply
-from evolution.flow.job import Job
-from evolution.flow.searching import Search
+from evolution.flow.on_cases import Setup, search_job
 from evolution.models.retry import Retrier
 from evolution.search.brief import Evidence
 from evolution.search.finalists import finalists
@@ -118,7 +117,7 @@ def with_a_model(name, server, think, **settings):
     usual = {"optimizer": name, "optimizer_model": "openai/writer", "iterations": 1}
     with session_for(server, **usual | settings) as session:
         rows = [Case(**row) for row in cases()]
-        run = Search(session, Job(target=target, cases=rows, agent=agent))
+        run = search_job(session, Setup(target=target, cases=rows, agent=agent)).search
         run.method.search(run.lab)
     return [request.user for request in server.to("writer")]
 

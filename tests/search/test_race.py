@@ -35,7 +35,7 @@ def test_small_edits_add_up_and_it_stops_when_nothing_fails(schedule):
     assert (run.verdict.name, lines_added(run)) == ("improved", sorted(map(rule, DOCKS)))
     assert run.lab.history.proposals < 15
     assert run.findings.stopped == "nothing was left to try"
-    assert run.findings.mean(run.findings.best, run.lab.val) == 1
+    assert run.evaluator.mean(run.findings.best, run.lab.val) == 1
 
 
 @pytest.mark.parametrize("iterations", [1, 2, 3, 10])

@@ -5,14 +5,15 @@ import threading
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import SimpleNamespace
 
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.case import Case
 from evolution.domain.progress import Progress
 from evolution.domain.rollout import Reply
 from evolution.domain.settings import Settings
-from evolution.flow.job import Job
-from evolution.flow.searching import Search
+from evolution.flow.on_cases import Setup, search_job
+from evolution.run import decide
 from evolution.search.brief import Proposal
 from evolution.session import Session
 from evolution.skills.target import BODY, SkillTarget
@@ -55,7 +56,7 @@ class Bench:
     briefs: list = field(default_factory=list)
 
     def run(self, **settings):
-        """The finished Search, with its verdict as `verdict` and its finalist's text as `text`."""
+        """The run's findings, its search's lab and method, and its finalist's `text`."""
         target = SkillTarget("triage", Origin(Path()), Candidate({"SKILL.md": self.text.encode()}))
         lock = threading.Lock()
 
@@ -71,14 +72,21 @@ class Bench:
 
         agent.name, proposer.name, proposer.batch_size = "function", "function", 6
         listed = [Case(id=f"case-{n}", **row) for n, row in enumerate(self.rows)]
-        job = Job(target=target, cases=listed, agent=agent, proposer=proposer)
+        setup = Setup(target=target, cases=listed, agent=agent, proposer=proposer)
         with ExitStack() as cleanup:
             settings = Settings(**{"optimizer": "race", "repeats": 1} | settings)
             session = Session(settings, Progress(), self.out, cleanup)
             try:
-                run = Search(session, job)
-                run.verdict = run.decide()
+                job = search_job(session, setup)
+                findings = decide(job, session.journal)
             finally:
                 session.workers.shutdown(cancel_futures=True)
-        run.text = body(run.findings.best)
-        return run
+        return SimpleNamespace(
+            findings=findings,
+            verdict=findings.verdict,
+            text=body(findings.best),
+            lab=job.search.lab,
+            method=job.search.method,
+            evaluator=job.evaluator,
+            base=target.base,
+        )

@@ -1,10 +1,7 @@
 """A repository whose one tool has a bug: `slugify` keeps a run of spaces as a run of dashes."""
 
-from evolution import run
-from evolution.code.job import prepare
-from evolution.domain.progress import Progress
 from evolution.domain.settings import Settings
-from evolution.flow.job import Order
+from support import runs
 
 PATH = "tools/slug_tool.py"
 TOOL = """import json
@@ -74,5 +71,5 @@ def fix(project, proposer, repro=REPRO, issue=None, **settings):
     arguments = {"tools": ["slug_tool"], "issue": issue, "repro": repro and str(file)}
     usual = {"optimizer": "darwinian", "iterations": 1, "repeats": 1, "repo": project.repo}
     usual |= {"proposer_cmd": proposer, "out": project.new_path("out")}
-    order = Order("code", "slug_tool", arguments, prepare)
-    return run.evolve(order, Settings(**usual | settings), Progress())
+    asked = "code", "slug_tool", arguments
+    return runs.evolve(*asked, Settings(**usual | settings))

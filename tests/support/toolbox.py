@@ -6,11 +6,8 @@ verb in capitals, else to `terminal`.
 
 import json
 
-from evolution import run
-from evolution.domain.progress import Progress
 from evolution.domain.settings import Settings
-from evolution.flow.job import Order
-from evolution.tools.job import prepare
+from support import runs
 from support.server import Say
 
 PATH = "tools/file_tools.py"
@@ -78,5 +75,5 @@ def evolve_tools(project, server, arguments=(), **flags):
         "iterations": 1,
         "repeats": 1,
     }
-    order = Order("tools", "tools", dict(arguments), prepare)
-    return json.loads(json.dumps(run.evolve(order, Settings(**usual | flags), Progress())))
+    asked = "tools", "tools", dict(arguments)
+    return json.loads(json.dumps(runs.evolve(*asked, Settings(**usual | flags))))

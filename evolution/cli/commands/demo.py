@@ -9,6 +9,7 @@ import click
 from evolution.cli.options import Command, carry_out, settings_options, warn
 from evolution.domain.errors import InputError
 from evolution.domain.settings import Settings
+from evolution.phases import RunRequest
 
 SKILL = "library-desk"
 _ABOUT = """\
@@ -23,10 +24,8 @@ model: it adds failing training cases as worked examples. GEPA chooses among the
 @settings_options(only=["out", "seed"])
 def demo(out: Path | None, seed: int) -> None:
     """A whole real run on a small local model. Needs no key."""
-    from evolution.flow.job import Order
     from evolution.models.local_model import LOCAL, require_extra
     from evolution.session import new_run_folder
-    from evolution.skills.job import prepare
 
     require_extra()
     warn(_ABOUT)
@@ -46,7 +45,7 @@ def demo(out: Path | None, seed: int) -> None:
         seed=seed,
         out=out,
     )
-    carry_out(Order("skill", SKILL, {"skill": SKILL}, prepare), settings)
+    carry_out(RunRequest("skill", SKILL, {"skill": SKILL}), settings)
 
 
 def _scratch_repository(folder: Path) -> Path:

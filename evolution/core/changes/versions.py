@@ -11,7 +11,7 @@ from typing import Literal
 from evolution.core.pr_builder import is_ancestor
 from evolution.domain.candidate import Candidate, Origin, Target, label_of
 from evolution.domain.case import fingerprint
-from evolution.domain.check import Check, Gate
+from evolution.domain.check import CandidateCheck, Check
 from evolution.store.ledger import Ledger, Row, all_rows
 from evolution.system import checkout
 
@@ -147,7 +147,7 @@ def change_of(base: Candidate, candidate: Candidate) -> str:
     return fingerprint(changes)
 
 
-def review_gates(target: Target) -> list[Gate]:
+def review_gates(target: Target) -> list[CandidateCheck]:
     """None until a person has turned one of the target's changes down."""
     is_needed = any(version.is_unwanted or version.undone for version in refresh(label_of(target)))
     return [partial(review_check, target)] if is_needed else []

@@ -9,39 +9,14 @@ from evolution.core.evaluator import Evaluator
 from evolution.core.proof import interval
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
-from evolution.domain.check import Check
 from evolution.domain.errors import RunError
-from evolution.domain.rollout import NO_USAGE, Rollout, mean_score
-from evolution.text.lines import count
+from evolution.domain.rollout import NO_USAGE, Pair, Rollout, mean_score
 
 DEFAULT_REPEATS = 3
 MOST_FAILED_SHARE = 0.1
 _STEADINESS_CASES = 10
 _CASES_A_TURN = 5
 """Changing arms at every case would empty a server's prompt cache, and skew the latencies."""
-
-
-@dataclass(frozen=True, slots=True)
-class Pair:
-    """Both arms' rollouts of one case."""
-
-    case: Case
-    before: tuple[Rollout, ...]
-    after: tuple[Rollout, ...]
-
-    def difference(self, missing: float) -> float:
-        """After less before, if each failed rollout had gone `missing`'s way for the candidate."""
-        after = fmean(missing if r.score is None else r.score for r in self.after)
-        before = fmean(1 - missing if r.score is None else r.score for r in self.before)
-        return after - before
-
-    @property
-    def is_scored(self) -> bool:
-        return mean_score(self.before) is not None and mean_score(self.after) is not None
-
-
-Guard = Callable[[Sequence[Pair]], Check]
-"""A guardrail that needs the proof's rollouts."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,30 +110,6 @@ def run_pairs(
             f"The last error: {failed[-1].feedback}"
         )
     return pairs
-
-
-def must_pass_check(pairs: Sequence[Pair]) -> Check:
-    """A case is broken if the baseline mostly passes it and the candidate mostly does not.
-
-    As in the proof, a failed rollout is taken at its least favourable to the candidate.
-    """
-    marked = [pair for pair in pairs if pair.case.must_pass]
-    broken = [
-        pair.case
-        for pair in marked
-        if _mostly([r.passed or r.score is None for r in pair.before])
-        and not _mostly([r.passed for r in pair.after])
-    ]
-    if broken:
-        names = ", ".join(case.id or case.where for case in broken[:5])
-        return Check(
-            "must_pass", "failed", f"it breaks {count(len(broken), 'must-pass case')}: {names}"
-        )
-    return Check("must_pass", "passed", f"it breaks none of {count(len(marked), 'must-pass case')}")
-
-
-def _mostly(passes: Sequence[bool]) -> bool:
-    return 2 * sum(passes) > len(passes)
 
 
 def _is_steady(rollouts: Sequence[Rollout]) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from evolution.core.dataset_builder import Dataset
 from evolution.core.proof import interval
 from evolution.core.proof.paired import DEFAULT_REPEATS
+from evolution.core.proof.verdict import Verdict, unproven
 from evolution.domain.case import Case
 from evolution.domain.settings import Settings
 from evolution.text.lines import count
@@ -25,6 +26,20 @@ class Plan:
     """For the report alone, such as the arm with no skill, or a transfer."""
     least: int
     """Below this limit there is no room for both one proposal and the proof."""
+    after_the_choice: int = 0
+    """What the finalists' checks must leave: the holdout's rollouts, and a transfer."""
+    alpha: float = interval.ALPHA
+    proposals: int = 0
+    extra_calls: float = 0
+    """To the proposer's model for each proposal, besides the one that writes the edit."""
+
+    def refusal(self, max_rollouts: int | None) -> Verdict | None:
+        """The verdict of a run that has too little to start."""
+        if max_rollouts and max_rollouts < self.least:
+            return unproven(
+                "budget", f"this run needs {self.least:,} rollouts, not {max_rollouts:,}"
+            )
+        return None
 
     @property
     def total(self) -> int:
@@ -56,6 +71,7 @@ def plan_run(
         search=max(0, plan.search - short + dropped),
         extras=plan.extras - dropped + after,
         least=plan.least + transfer,
+        after_the_choice=2 * plan.repeats * len(dataset.holdout) + transfer,
     )
 
 

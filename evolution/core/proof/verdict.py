@@ -6,6 +6,7 @@ from typing import Literal
 from evolution.core.proof import interval
 from evolution.core.proof.paired import Proof
 from evolution.domain.candidate import Refusal
+from evolution.domain.errors import BudgetSpent
 from evolution.text.lines import count
 
 Name = Literal["improved", "shorter", "unproven", "regressed", "blocked"]
@@ -37,6 +38,10 @@ def unproven(reason: Reason, why: str, cases_needed: int | None = None) -> Verdi
     return Verdict(
         "unproven", f"Nothing is proven: {why}.", _NEXT_STEPS[reason], reason, cases_needed
     )
+
+
+def cut_short(limit: BudgetSpent) -> Verdict:
+    return unproven("budget", f"{limit}, and the proof is not finished")
 
 
 def blocked(refusal: Refusal) -> Verdict:

@@ -55,7 +55,7 @@ def _repeated_rollouts(lab: Lab) -> int:
 
 def _record(*, search: Seams, **fields: Any) -> Method:
     steps = search.propose.steps if isinstance(search.propose, Recipe) else ()
-    fields.setdefault("thoughts", len(steps))
+    fields.setdefault("extra_calls", len(steps))
     return Method(search=search, **fields)
 
 
@@ -85,7 +85,7 @@ PUBLISHED = (
         summary="A child must extend what its parent solves. Complementary lineages are merged.",
         search=darwinx.DARWINX,
         rollouts=_repeated_rollouts,
-        thoughts=1,  # The teacher is asked once for a case, and not about every one.
+        extra_calls=1,  # The teacher is asked once for a case, and not about every one.
         finalists=darwinx.confirmed_versions,
     ),
     _autogenesis(

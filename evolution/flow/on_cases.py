@@ -1,0 +1,192 @@
+"""Jobs that are scored on cases: a search with its proof, or the proof alone."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from evolution.core import benchmark_gate, dataset_builder, meaning
+from evolution.core.changes.versions import review_gates
+from evolution.core.constraints import PastedCases
+from evolution.core.dataset_builder import Dataset
+from evolution.core.evaluator import Evaluator, Grades
+from evolution.core.fitness import Grader
+from evolution.core.guardrails import (
+    LIMITS,
+    MUST_PASS,
+    SECRETS,
+    Change,
+    Guardrail,
+    Guardrails,
+    on_finalists,
+)
+from evolution.core.must_pass import must_pass_check
+from evolution.core.proof.paired import DEFAULT_REPEATS, run_pairs
+from evolution.core.proof.plan import Plan, plan_run, reach
+from evolution.domain.candidate import Candidate, Target, label_of
+from evolution.domain.case import Case
+from evolution.domain.check import Check
+from evolution.domain.errors import InputError
+from evolution.domain.rollout import Agent
+from evolution.flow import resources
+from evolution.flow.groundwork import evaluator_for, publisher_for
+from evolution.flow.job import Job, Remark
+from evolution.flow.proving import PairedProver, alpha_of
+from evolution.flow.remarks import fill_in_scores
+from evolution.flow.searching import CaseSearch, Given, proposals_that_fit
+from evolution.flow.transfer import Transfer
+from evolution.search.brief import Proposer
+from evolution.search.cuts import Cutter
+from evolution.search.lab import Lab
+from evolution.search.method import Method
+from evolution.search.methods import chosen_method
+from evolution.search.proposers import chosen_proposer
+from evolution.session import Session
+from evolution.store.ledger import Ledger
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Setup:
+    """What a phase brings to such a job."""
+
+    target: Target
+    cases: Sequence[Case]
+    agent: Agent
+    grader: Grades | None = None
+    """Default: each case's own answer, check or rubric."""
+    proposer: Proposer | None = None
+    """Default: the one that the settings name."""
+    is_proposer_named: bool = False
+    """The user gave `proposer`, so it is asked even where cuts would need none."""
+    method: Method | None = None
+    """Default: the one that the settings name."""
+    absent: Candidate | None = None
+    """The target taken away, to show how the agent does without it."""
+    guardrails: Sequence[Guardrail] = ()
+    remarks: Sequence[Remark] = ()
+    resources: Sequence[str] = ()
+    """The files and folders that may change. Of several, each is credited with its own gain."""
+    agent_for: Callable[[Session], Agent] | None = None
+    """The same agent over another session's model, for --transfer-model."""
+
+
+def search_job(session: Session, setup: Setup) -> Job:
+    target, settings, ledger = setup.target, session.settings, Ledger(label_of(setup.target))
+    method = setup.method or chosen_method(settings)
+    dataset = _split(session, setup.cases, ledger)
+    proposer = _proposer(session, setup, method, dataset.train)
+    grader = setup.grader or Grader(session, setup.cases)
+    evaluator = evaluator_for(session, target.base, dataset, setup.agent, grader)
+    publisher, alpha = publisher_for(session, target), alpha_of(session, target, dataset.holdout)
+    transfer = Transfer(session, evaluator, dataset, grader, setup.agent_for)
+    own = [
+        Guardrail("finalist", partial(_practice_checks, session, evaluator, dataset)),
+        *map(on_finalists, review_gates(target)),
+        *setup.guardrails,
+        # Last, since a baseline can take hours, and any other mistake should show before it.
+        *map(on_finalists, benchmark_gate.gates(session, target)),
+    ]
+    guardrails = Guardrails.for_search(target, dataset.train + dataset.val, own)
+    repairs = method.repairs if settings.repairs is None else settings.repairs
+    practice = dataset.train, dataset.val or dataset.train
+    lab = Lab(session, target, evaluator, proposer, *practice, repairs, guardrails=guardrails)
+
+    def plan_now() -> Plan:
+        extras = 2 * len(dataset.train) + (len(dataset.holdout) if setup.absent else 0)
+        later = {"transfer": transfer.rollouts, "resources": len(setup.resources)}
+        limit, wanted = session.budget.rollout_limit, method.rollouts(lab)
+        plan = plan_run(settings, dataset, limit, wanted, extras, **later)
+        proposals = proposals_that_fit(lab, method, plan.search)
+        return replace(plan, alpha=alpha, proposals=proposals, extra_calls=method.extra_calls)
+
+    splits = {case.question: case.split for case in dataset.cases if case.split}
+    return Job(
+        target=target,
+        search=CaseSearch(lab, method, plan_now, partial(ledger.record_splits, splits)),
+        guardrails=guardrails,
+        prover=PairedProver(session, evaluator, target, dataset.holdout, alpha),
+        remarks=(
+            transfer,
+            partial(resources.credit, session, setup.resources),
+            partial(fill_in_scores, session, setup.absent),
+            *setup.remarks,
+        ),
+        publisher=publisher,
+        plan=_announced(session, dataset, plan_now()),
+        dataset=dataset,
+        evaluator=evaluator,
+        agent=setup.agent,
+    )
+
+
+def comparison_job(session: Session, setup: Setup, after: Candidate) -> Job:
+    """`after` is a version that a person wrote. It meets all the cases, and gets no branch."""
+    target, settings = setup.target, session.settings
+    dataset = dataset_builder.all_held_out(setup.cases, session.note)
+    grader = setup.grader or Grader(session, setup.cases)
+    evaluator = evaluator_for(session, target.base, dataset, setup.agent, grader, given=after)
+    alpha = alpha_of(session, target, dataset.holdout)
+    transfer = Transfer(session, evaluator, dataset, grader, setup.agent_for)
+    plan = plan_run(settings, dataset, settings.max_rollouts, transfer=transfer.rollouts)
+    guardrails = [
+        *(replace(cheap, stage="finalist") for cheap in (SECRETS, LIMITS)),
+        MUST_PASS,
+        *setup.guardrails,
+        *map(on_finalists, benchmark_gate.gates(session, target)),
+    ]
+    return Job(
+        target=target,
+        search=Given(target.base, after, plan, settings.max_rollouts),
+        guardrails=Guardrails(target, guardrails),
+        prover=PairedProver(session, evaluator, target, dataset.holdout, alpha),
+        remarks=(transfer, *setup.remarks),
+        publisher=None,
+        plan=_announced(session, dataset, replace(plan, alpha=alpha)),
+        dataset=dataset,
+        evaluator=evaluator,
+        agent=setup.agent,
+    )
+
+
+def _split(session: Session, cases: Sequence[Case], ledger: Ledger) -> Dataset:
+    dataset = dataset_builder.split(cases, ledger.splits(), session.note)
+    if not dataset.train:
+        raise InputError(
+            f"None of the {len(dataset.cases)} cases is left for training. Add cases, or give "
+            "some `split: train`. Cases of one group, and near-duplicates, stay together."
+        )
+    if not dataset.val:
+        session.note("No case is left for validation, so training cases choose the finalist.")
+    sizes = len(dataset.train), len(dataset.val), len(dataset.holdout)
+    session.progress.note("Cases: {} train, {} val, {} holdout.".format(*sizes))
+    return dataset
+
+
+def _proposer(session: Session, setup: Setup, method: Method, train: Sequence[Case]) -> Proposer:
+    settings = session.settings
+    if settings.objective != "shorter" or not method.takes_proposer_cmd:
+        return setup.proposer or chosen_proposer(session, setup.target)
+    is_named = settings.proposer_cmd or settings.optimizer_model or setup.is_proposer_named
+    other = (setup.proposer or chosen_proposer(session, setup.target)) if is_named else None
+    return Cutter(setup.target, train, other)
+
+
+def _announced(session: Session, dataset: Dataset, plan: Plan) -> Plan:
+    session.progress.note(reach(session.settings, dataset.holdout, plan.repeats, plan.alpha))
+    session.progress.update(planned=plan.total)
+    return plan
+
+
+def _practice_checks(
+    session: Session, evaluator: Evaluator, dataset: Dataset, change: Change
+) -> Iterator[Check]:
+    """Cheapest first."""
+    target, candidate, practice = change.target, change.candidate, dataset.train + dataset.val
+    # A proposer that has read the holdout spoils the proof, even if the copy was pruned.
+    pasted = PastedCases(target, dataset.cases)
+    if pasted.first_in(candidate) or pasted.first_in(change.unpruned or candidate):
+        yield Check("pasted_case", "failed", "it holds the text of a held-out case")
+    cuts_wanted = session.settings.objective == "shorter"
+    yield meaning.meaning_check(target, candidate, practice, cuts_wanted)
+    yield meaning.purpose_check(session, target, candidate)
+    if marked := [case for case in practice if case.must_pass]:
+        yield must_pass_check(run_pairs(evaluator, target.base, candidate, marked, DEFAULT_REPEATS))

@@ -1,0 +1,97 @@
+"""A search for one score, such as a bug's or an objective's, where there are no cases to split."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from evolution.core.evaluator import Evaluator
+from evolution.core.guardrails import Guardrails
+from evolution.core.proof.plan import Plan
+from evolution.core.proof.verdict import Verdict
+from evolution.domain.candidate import Candidate
+from evolution.domain.case import Case
+from evolution.domain.errors import InputError
+from evolution.domain.rollout import Grade, Reply
+from evolution.domain.settings import Settings
+from evolution.flow.searching import MethodSearch, Stop, proposals_that_fit
+from evolution.search.brief import Proposer
+from evolution.search.code_methods import REPAIRS
+from evolution.search.lab import Lab
+from evolution.search.methods import Method, chosen_method
+from evolution.session import Session
+
+
+@dataclass(frozen=True, slots=True)
+class ScoreSearch(MethodSearch):
+    """Its lab has one case, whose score is the candidate's. A phase says what it then offers."""
+
+    plan: Plan
+
+    def score(self, candidate: Candidate) -> float:
+        return self.lab.score(candidate, self.lab.train[0]) or 0.0
+
+    def improvements(self) -> list[Candidate]:
+        """Those that beat the base: best first, and of equals the smallest."""
+        lab = self.lab
+        better = [c for c in lab.history.candidates() if lab.gain(c, lab.train)[0] > 0]
+        return sorted(better, key=lambda c: (-self.score(c), abs(lab.growth_bytes(c))))
+
+    def why_none(self, stop: Stop, no_gain: str) -> Verdict:
+        found = MethodSearch.why_none(self, stop, no_gain)
+        if found.reason not in ("no_gain", "no_candidate"):
+            return found
+        return replace(found, next_step="Try more --iterations, or a stronger proposer.")
+
+
+def lab_for(
+    session: Session,
+    guardrails: Guardrails,
+    evaluator: Evaluator,
+    proposer: Proposer,
+    *,
+    fitness: Case,
+    goal: str,
+) -> Lab:
+    repairs = REPAIRS if session.settings.repairs is None else session.settings.repairs
+    target, cases = guardrails.target, [fitness]
+    return Lab(session, target, evaluator, proposer, cases, cases, repairs, goal, guardrails)
+
+
+def plan_for(lab: Lab, method: Method, *, repeats: int, proof: int, alpha: float) -> Plan:
+    search = method.rollouts(lab)
+    if limit := lab.settings.max_rollouts:
+        search = max(0, min(search, limit - proof))
+    return Plan(
+        repeats=repeats,
+        search=search,
+        proof=proof,
+        extras=0,
+        least=proof + 2,
+        alpha=alpha,
+        proposals=proposals_that_fit(lab, method, search),
+        extra_calls=method.extra_calls,
+    )
+
+
+def method_for(settings: Settings) -> Method:
+    """Raises InputError for settings that a run without cases cannot honour."""
+    given = {
+        "--dataset-path": settings.dataset_path,
+        "--eval-source": settings.eval_source,
+        "--cluster": settings.cluster,
+        "--agent": settings.agent,
+        "--agent-cmd": settings.agent_cmd,
+        "--toolsets": settings.toolsets,
+        "--transfer-model": settings.transfer_model,
+        "--transfer-dataset": settings.transfer_dataset,
+        "--proposer examples": settings.proposer == "examples",
+        "--objective shorter": settings.objective == "shorter",
+    }
+    if flag := next((name for name, value in given.items() if value), None):
+        raise InputError(f"{flag} is for a run that is scored on cases. Leave it out here.")
+    return chosen_method(settings)
+
+
+def own_grade(case: Case, reply: Reply, folder: Path) -> Grade:
+    """With no cases, what runs a candidate also scores it."""
+    assert reply.score is not None
+    return Grade(reply.score, reply.text)

@@ -45,9 +45,9 @@ def default_cases(target: Target, note: Note) -> list[Case]:
 
 def _without_checks(cases: list[Case], to_approve: str) -> list[Case]:
     """A stranger or a model may have written these, and nobody has said that they may run."""
-    if case := next((case for case in cases if case.check), None):
+    if case := next((case for case in cases if case.check or case.setup), None):
         raise InputError(
-            f"{case.where} has a `check`, which would run on this machine. Read the commands "
-            f"first. {to_approve} to approve them."
+            f"{case.where} has a `{'check' if case.check else 'setup'}`, which would run on this "
+            f"machine. Read the commands first. {to_approve} to approve them."
         )
     return cases

@@ -1,21 +1,21 @@
 """Read the user's cases, or say exactly what is wrong with them."""
 
-import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from itertools import islice
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, get_args
 from unicodedata import normalize
 
 from evolution.cases import hub
-from evolution.cases.tables import MAX_FILE_BYTES, Note, Number, Row, read_rows
+from evolution.cases.read_world import READERS, Beside, read_files
+from evolution.cases.tables import MAX_FILE_BYTES, Note, Row, read_rows
+from evolution.cases.values import as_json, as_mapping, as_text
 from evolution.domain.case import FILE_FIELDS, SCORING_FIELDS, SPLITS, Case, Source, Split
 from evolution.domain.errors import InputError
 from evolution.system.folders import CASE_SUFFIXES
 from evolution.system.user_files import read_text
-from evolution.text.nested import bounded_json
 
 MAX_CASES = hub.MAX_ROWS
 
@@ -38,12 +38,15 @@ def read_cases(path: Path, note: Note) -> list[Case]:
             f"{path} does not exist. Give the path of a case file or a folder of them."
         )
     cases: list[Case] = []
-    for file in _case_files(path):
+    files = _case_files(path)
+    beside = Beside(path if path.is_dir() else path.parent, files)
+    for file in files:
         split = split_named(file.stem) if path.is_dir() else None
         rows = list(islice(read_rows(file, _is_header, note), MAX_CASES + 1 - len(cases)))
         if len(cases) + len(rows) > MAX_CASES:
             raise InputError(f"{path} holds over {MAX_CASES:,} cases, the limit. Use a sample.")
-        cases += cases_from((_with_listed_files(file, row, note) for row in rows), note, split)
+        listed = (_with_listed_files(file, row, note) for row in rows)
+        cases += cases_from(listed, note, split, beside)
     if not cases:
         raise InputError(
             f"{path} holds no cases. Write one a line, such as: "
@@ -52,12 +55,14 @@ def read_cases(path: Path, note: Note) -> list[Case]:
     return cases
 
 
-def cases_from(rows: Iterable[Row], note: Note, split: Split | None = None) -> list[Case]:
+def cases_from(
+    rows: Iterable[Row], note: Note, split: Split | None = None, beside: Beside | None = None
+) -> list[Case]:
     cases, ignored = [], dict[str, str]()
     for where, row in rows:
         try:
             known, unknown = _sorted_fields(row)
-            cases.append(_case(known, unknown, where, split))
+            cases.append(_case(known, unknown, where, split, beside))
         except ValueError as error:
             raise InputError(f"{where}: {error}") from None
         for name in unknown:
@@ -140,15 +145,23 @@ def _from_skill_creator(row: dict[str, Any]) -> dict[str, Any]:
     return row
 
 
-def _case(known: dict[str, Any], unknown: list[str], where: str, split: Split | None) -> Case:
+def _case(
+    known: dict[str, Any],
+    unknown: list[str],
+    where: str,
+    split: Split | None,
+    beside: Beside | None,
+) -> Case:
     if "task_input" not in known:
         raise ValueError(f"there is no `task_input`: what the user asks.{_suggestion(unknown)}")
-    if not known.keys() & set(SCORING_FIELDS):
+    values = {name: read(name, known[name]) for name, read in _READERS.items() if name in known}
+    values["asserts"] = values.pop("assert", None)
+    values["files"], values["copies"] = read_files(known.get("files"), beside)
+    if all(values.get(name) is None for name in SCORING_FIELDS):
         raise ValueError(
             f"nothing says how to score this case.{_suggestion(unknown)} "
-            f"Give one of: {', '.join(SCORING_FIELDS)}."
+            f"Give one of: {', '.join(SCORING_FIELDS).replace('asserts', 'assert')}."
         )
-    values = {name: read(name, known[name]) for name, read in _READERS.items() if name in known}
     own = values.setdefault("split", split)
     if split not in (None, own):
         raise ValueError(f"`split` is {own}, but the file's name says {split}. Change one.")
@@ -167,17 +180,6 @@ def _suggestion(unknown: list[str]) -> str:
     return ""
 
 
-def _text(name: str, value: Any) -> str:
-    if name == "expected_behavior" and isinstance(value, list) and value:
-        return "\n".join(f"- {_text(name, point)}" for point in value)
-    if isinstance(value, list | dict):
-        raise ValueError(f"`{name}` must be text, not a list or a mapping. Put it in quotes.")
-    text = json.dumps(value) if isinstance(value, bool) else str(value)
-    if re.search("[\ud800-\udfff\0]", text):
-        raise ValueError(f"`{name}` holds a NUL or half of a character. Remove it.")
-    return text
-
-
 def _truth(name: str, value: Any) -> bool:
     truth = _TRUTH.get(normalize("NFKC", str(value)).strip().lower())
     if truth is None:
@@ -192,48 +194,11 @@ def _split(name: str, value: Any) -> Split:
     return split
 
 
-def _mapping(name: str, value: Any) -> Mapping[str, Any]:
-    value = value or {}
-    if isinstance(value, str):
-        try:
-            value = bounded_json(value)
-        except ValueError as error:
-            raise ValueError(
-                f'`{name}` is not valid JSON ({error}). Write it like {{"a.txt": "text"}}.'
-            ) from None
-    if not isinstance(value, dict):
-        raise ValueError(f'`{name}` must map names to values, like {{"a.txt": "text"}}.')
-    return value
-
-
-def _as_json(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _as_json(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_as_json(item) for item in value]
-    return json.loads(value) if isinstance(value, Number) else value
-
-
-def _files(field: str, value: Any) -> dict[str, str]:
-    files = {}
-    for name, content in _mapping(field, value).items():
-        path = PurePosixPath(_text(field, name).replace("\\", "/"))
-        if path.is_absolute() or ".." in path.parts or not path.parts:
-            raise ValueError(
-                f"the file {name!r} is outside the case's folder. Use a relative path."
-            )
-        files[path.as_posix()] = "" if content is None else _text(f"files.{name}", content)
-    for name in files:
-        if clash := next((p for p in PurePosixPath(name).parents if str(p) in files), None):
-            raise ValueError(f"{str(clash)!r} is both a file and a folder. Rename one.")
-    return files
-
-
 _READERS: dict[str, Callable[[str, Any], Any]] = {
-    **dict.fromkeys(("task_input", "expected", "expected_behavior", "check"), _text),
-    **dict.fromkeys(("expected_tool", "id", "group"), lambda name, v: _text(name, v).strip()),
+    **dict.fromkeys(("task_input", "expected", "expected_behavior", "check"), as_text),
+    **dict.fromkeys(("expected_tool", "id", "group"), lambda name, v: as_text(name, v).strip()),
     **dict.fromkeys(("should_trigger", "must_pass"), _truth),
     "split": _split,
-    "expected_arguments": lambda name, value: _as_json(_mapping(name, value)),
-    "files": _files,
+    "expected_arguments": lambda name, value: as_json(as_mapping(name, value)),
+    **READERS,
 }

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict
 
 from evolution.cases import golden, sessiondb
 from evolution.cases.auto.built_in import built_in_cases
@@ -12,12 +11,14 @@ from evolution.domain.case import HOLDOUT_SHARE, SCORING_FIELDS, Case, fingerpri
 from evolution.domain.errors import InputError
 from evolution.session import Session
 from evolution.store.ledger import Ledger
+from evolution.store.rows import Row
 from evolution.text.frontmatter import BOM
 from evolution.text.lines import count
 
 WRITTEN_CASES, MOST_WRITTEN_CASES = 120, 600
 """The first gives a holdout of 40 or more, all but about once in 250 times."""
 _FEW_CASES = 40
+_CASES = Row[list[Case]]("cases")
 _EXAMPLE = '{"task_input": "Dock for glass?", "expected": "south"}'
 _TRIGGER_ANGLES = (
     "everyday wording",
@@ -91,9 +92,8 @@ def _once(
 ) -> list[Case]:
     """A resumed run keeps its cases, though history has grown or the proof has asked for more."""
     key = fingerprint(source, label_of(target), target.base.id, list(target.parts(target.base)))
-    if not session.has_spent or session.journal.get("cases", key) is None:
-        session.journal.add("cases", [asdict(case) for case in make()], key)
-    return [Case(**row) for row in session.journal.get("cases", key)]
+    kept = _CASES.get(session.journal, key) if session.has_spent else None
+    return _CASES.add(session.journal, make(), key) if kept is None else kept
 
 
 def _combined(session: Session, target: Target, found: dict[str, list[Case]]) -> list[Case]:

@@ -1,22 +1,21 @@
 """The one door: every rollout of every engine is reserved, run, graded and journalled here."""
 
-import json
 import threading
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from statistics import fmean
 from typing import Protocol
 
 from evolution.agents.cluster import ClusterAgent
+from evolution.core.trace import MAX_KEPT_CHARS, fit_to_store
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
 from evolution.domain.errors import BudgetSpent, CallError, RunError
-from evolution.domain.rollout import Agent, Grade, Reply, Rollout, ToolCall, mean_score
+from evolution.domain.rollout import Agent, Grade, Reply, Rollout, mean_score
 from evolution.session import Session
 from evolution.store.rows import Row
 from evolution.system.folders import scratch_folder, write_candidate
@@ -25,8 +24,6 @@ from evolution.text.secrets import scrub
 
 OUTAGE = 8
 """This many failed rollouts in a row end the run, unless one that worked before still does."""
-_MAX_KEPT_CHARS = 8000
-_MAX_KEPT_CALLS = 50
 
 ROLLOUT = Row[Rollout]("rollout")
 ERROR = Row[str]("error")
@@ -128,9 +125,9 @@ class Evaluator:
                 candidate_id=candidate.id,
                 case_key=case.key,
                 repeat=repeat,
-                reply=_fit_to_store(reply),
+                reply=fit_to_store(reply),
                 score=score,
-                feedback=shorten(scrub(feedback), _MAX_KEPT_CHARS),
+                feedback=shorten(scrub(feedback), MAX_KEPT_CHARS),
                 seconds=seconds,
             )
             self._record(rollout)
@@ -199,16 +196,3 @@ class Evaluator:
         by_case = self._scored.setdefault(rollout.candidate_id, {})
         by_case.setdefault(rollout.case_key, {})[rollout.repeat] = rollout
         self.log.append(rollout)
-
-
-def _fit_to_store(reply: Reply) -> Reply:
-    def cleaned(call: ToolCall) -> ToolCall:
-        arguments = {
-            scrub(str(name)): shorten(scrub(v if isinstance(v, str) else json.dumps(v)), 500)
-            for name, v in list(call.arguments.items())[:20]
-        }
-        error = call.error and shorten(scrub(str(call.error)), 500)
-        return ToolCall(scrub(call.name)[:200], arguments, error)
-
-    calls = tuple(map(cleaned, reply.tool_calls[:_MAX_KEPT_CALLS]))
-    return replace(reply, text=shorten(scrub(reply.text), _MAX_KEPT_CHARS), tool_calls=calls)

@@ -1,5 +1,7 @@
 """One attempt at a case: what the agent gave, and what it was worth."""
 
+import re
+import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,9 +9,11 @@ from statistics import fmean
 from typing import Any, Protocol
 
 from evolution.domain.candidate import Candidate
-from evolution.domain.case import Case, Task
+from evolution.domain.case import Case, Task, Turn
+from evolution.domain.world import FileChange, StandInCall
 
 PASS_MARK = 0.999
+_SHELL_TOOL = re.compile(r"terminal|shell|bash|exec|command|^(?:sh|run)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +49,19 @@ class ToolCall:
     name: str
     arguments: Mapping[str, Any] = field(default_factory=dict)
     error: str | None = None
+    result: str | None = None
+    """What the tool gave back. None if it did not run, or the agent does not say."""
+
+    @property
+    def command(self) -> str | None:
+        """The command line, if this is a call of some agent's shell tool."""
+        given = self.arguments.get("command") or self.arguments.get("cmd")
+        if not given or not _SHELL_TOOL.search(self.name):
+            return None
+        if not isinstance(given, list):
+            return str(given)
+        words = list(map(str, given))
+        return words[2] if len(words) == 3 and words[1] in ("-c", "-lc") else shlex.join(words)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +73,16 @@ class Reply:
     """Whether the agent chose to load the skill. None where it had no such choice."""
     score: float | None = None
     """From an agent that scores its own work, as where there are no cases."""
+    earlier: tuple[Turn, ...] = ()
+    """The turns before the last, in a case with follow-ups. `tool_calls` spans them all."""
+    stand_in_calls: tuple[StandInCall, ...] = ()
+    files: tuple[FileChange, ...] = ()
+    """What the agent made, changed or deleted in its folder."""
+
+    @property
+    def commands(self) -> list[str]:
+        """What the agent gave to its shell."""
+        return [call.command for call in self.tool_calls if call.command]
 
 
 class Agent(Protocol):

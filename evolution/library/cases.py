@@ -4,10 +4,12 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from evolution.cases.golden import named_cases
 from evolution.cases.read import MAX_CASES, cases_from
+from evolution.cases.read_world import Beside
 from evolution.cases.tables import Note
 from evolution.domain.case import Case, fingerprint
 from evolution.domain.errors import InputError
@@ -16,7 +18,7 @@ Row = Mapping[str, Any]
 Cases = Iterable[Row] | str | os.PathLike[str]
 
 _PLACING = ("id", "group", "split", "must_pass")
-_ASKING = ("task_input", "files")
+_ASKING = ("task_input", "files", "follow_ups")
 
 
 class GivenCases:
@@ -32,7 +34,7 @@ class GivenCases:
                 '{"task_input": "Dock for glass?", "expected": "south"}'
             )
         placed = [(f"cases[{n}]", _as_read(row, has_scorer)) for n, row in enumerate(rows)]
-        self.cases = cases_from(placed, note)
+        self.cases = cases_from(placed, note, beside=Beside(Path.cwd()))
         if has_scorer:
             self.cases = [replace(case, check=_scoring(row)) for case, row in self._with(rows)]
         self._rows = {case.key: row for case, row in self._with(rows)}

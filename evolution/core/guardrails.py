@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from evolution.core import constraints
+from evolution.core import constraints, intact
 from evolution.core.must_pass import must_pass_check
 from evolution.domain.candidate import Candidate, Refusal, Target
 from evolution.domain.case import Case
@@ -49,6 +49,8 @@ GUARDRAILS = (
     LIMITS,
     Guardrail("candidate", lambda c: constraints.protection_refusals(c.target, c.candidate)),
     Guardrail("candidate", lambda c: constraints.elision_refusals(c.target, c.candidate)),
+    Guardrail("candidate", lambda c: intact.damage(c.target, c.candidate)),
+    Guardrail("candidate", lambda c: intact.uncommittable(c.target, c.candidate)),
     MUST_PASS,
 )
 """Cheapest first. A job adds those that need its cases, its agent or its phase."""

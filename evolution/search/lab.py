@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from evolution.core.changes.versions import review_comments
 from evolution.core.evaluator import ERROR, Evaluator, Trial
 from evolution.core.guardrails import Guardrails
+from evolution.core.intact import with_secrets_back
 from evolution.domain.candidate import Candidate, Refusal, Target, label_of, text_bytes
 from evolution.domain.case import Case, fingerprint
 from evolution.domain.errors import BudgetSpent, CallError, RunError
@@ -278,7 +279,8 @@ class Lab:
             # It has no `request`, so a resumed run asks again.
             return self.refuse(Refusal(NO_CANDIDATE, f"the call failed: {error}"), parents, author)
         self._failures_in_a_row = 0
-        return proposal
+        mended = with_secrets_back(self.target, brief.parent, proposal.candidate)
+        return replace(proposal, candidate=mended)
 
     def _refused_lines(self, parent: Candidate, refused: Candidate) -> str:
         """By file, since a refused candidate may be too broken to have parts."""

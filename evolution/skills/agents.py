@@ -26,7 +26,7 @@ def dspy_agent(session: Session, cases: Sequence[Case]) -> Agent:
     return built_in_agent(session, target.instructions, toolsets)
 
 
-class Blindfolded:
+class WithoutCaseFiles:
     """Keeps from an agent the case files that lie in the skill's own folder."""
 
     def __init__(self, agent: Agent, settings: Settings, folders: Collection[Path]) -> None:

@@ -1,8 +1,8 @@
 """Find skills: in a Hermes checkout or home, or in any folder of Agent Skills."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -28,6 +28,8 @@ class Skill:
     description: str | None
     size_bytes: int
     warning: str | None
+    fields: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """Those of its frontmatter that are text."""
 
     @classmethod
     def at(cls, path: Path) -> "Skill":
@@ -41,7 +43,8 @@ class Skill:
         fields, warning = Document.of(data[:MAX_FILE_BYTES].decode(errors="replace")).fields()
         warning = why_unusable(data) or warning
         name = fields.get("name") or path.parent.name
-        return cls(path, name, fields.get("description"), size, warning and f"{path} {warning}.")
+        warning = warning and f"{path} {warning}."
+        return cls(path, name, fields.get("description"), size, warning, fields)
 
 
 def why_unusable(data: bytes) -> str | None:

@@ -17,7 +17,7 @@ from evolution.domain.errors import InputError
 from evolution.domain.rollout import Reply, ToolCall
 from evolution.session import Session
 from evolution.skills.description import MAX_CHARS, description_of, with_description
-from evolution.skills.neighbours import Shelf
+from evolution.skills.neighbours import SkillListing
 from evolution.skills.target import NO_SKILL, document
 from evolution.text.lines import count, with_line_feeds
 
@@ -58,13 +58,18 @@ class PreloadedSkill:
 class DiscoveredSkill:
     """The rollout ends as soon as the model has chosen, so no tool runs but those that browse."""
 
-    def __init__(self, session: Session, install: Install, shelf: Shelf, base: Candidate) -> None:
+    def __init__(
+        self, session: Session, install: Install, listing: SkillListing, base: Candidate
+    ) -> None:
         chosen = chosen_toolsets(session.settings, USUAL_TOOLSETS)
         toolsets = tuple(dict.fromkeys((*chosen, "skills")))
         self._runner = Runner(session, install, harmless=True)
-        self._shelf, self.name = shelf, self._runner.name
+        self._listing, self.name = listing, self._runner.name
         self._among = Setup(
-            skills=shelf.folders(), toolsets=toolsets, stop=self._has_chosen, pretend=self._may_yet
+            skills=listing.folders(),
+            toolsets=toolsets,
+            stop=self._has_chosen,
+            pretend=self._may_yet,
         )
         self.shown_chars = self._measure_index(base)
         """How much of a long description this Hermes shows."""
@@ -72,21 +77,21 @@ class DiscoveredSkill:
 
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:
         reply = self._runner.run(task.text, self._setup(candidate), folder)
-        return replace(reply, triggered=any(map(self._shelf.is_loaded_by, reply.tool_calls)))
+        return replace(reply, triggered=any(map(self._listing.is_loaded_by, reply.tool_calls)))
 
     def _setup(self, candidate: Candidate) -> Setup:
         shown = description_of(candidate).strip("'\"")[: self.shown_chars]
-        return replace(self._holding(candidate), shown=[f"{self._shelf.name}: {shown}"])
+        return replace(self._holding(candidate), shown=[f"{self._listing.name}: {shown}"])
 
     def _holding(self, candidate: Candidate) -> Setup:
-        return replace(self._among, skills={**self._among.skills, self._shelf.path: candidate})
+        return replace(self._among, skills={**self._among.skills, self._listing.path: candidate})
 
     def _has_chosen(self, calls: Sequence[ToolCall]) -> bool:
-        return any(self._shelf.is_loaded_by(c) or c.name not in _BROWSING for c in calls)
+        return any(self._listing.is_loaded_by(c) or c.name not in _BROWSING for c in calls)
 
     def _may_yet(self, exchange: Exchange) -> bool:
         """A model often looks around with another tool first, and loads the skill after that."""
-        is_loaded = any(map(self._shelf.is_loaded_by, exchange.latest))
+        is_loaded = any(map(self._listing.is_loaded_by, exchange.latest))
         return (
             self._has_chosen(exchange.latest) and not is_loaded and exchange.turns < _TURNS_TO_LOAD
         )
@@ -94,10 +99,10 @@ class DiscoveredSkill:
     def _measure_index(self, base: Candidate) -> int:
         long = with_description(base, "q" * MAX_CHARS)
         sent = instructions_in(self._runner.first_request(self._holding(long)))
-        found = re.search(f"{re.escape(self._shelf.name)}: (q+)", sent)
+        found = re.search(f"{re.escape(self._listing.name)}: (q+)", sent)
         if not found:
             raise InputError(
-                f"Hermes does not list {self._shelf.name} for the model, so no description can "
+                f"Hermes does not list {self._listing.name} for the model, so no description can "
                 "help. Check the skill's `platforms`, and the tools it requires (--toolsets)."
             )
         return len(found[1])

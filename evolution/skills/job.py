@@ -17,12 +17,12 @@ from evolution.flow.job import Job
 from evolution.flow.on_cases import Setup, comparison_job, search_job
 from evolution.session import Session
 from evolution.skills import target as skills
-from evolution.skills.agents import Blindfolded, dspy_agent
+from evolution.skills.agents import WithoutCaseFiles, dspy_agent
 from evolution.skills.choosers import ModelChooser, TracedChooser
 from evolution.skills.description import DESCRIPTION, describing
 from evolution.skills.find import Skill, find_skill
 from evolution.skills.in_hermes import DiscoveredSkill, PreloadedSkill
-from evolution.skills.neighbours import shelf_of
+from evolution.skills.neighbours import listing_of
 from evolution.system import checkout
 from evolution.system.folders import hermes_home, read_candidate
 from evolution.text.lines import count
@@ -87,15 +87,15 @@ def _description_setup(session: Session, skill: Skill, whole: skills.SkillTarget
     target, hermes = describing(whole), chosen_hermes(session)
     above = skill.path.parents
     is_of_hermes = hermes_home() in above or any((folder / ENTRY).exists() for folder in above)
-    shelf = shelf_of(skill, in_hermes=bool(hermes) or is_of_hermes)
+    listing = listing_of(skill, in_hermes=bool(hermes) or is_of_hermes)
     command = session.settings.agent_cmd
 
     def chooser(session: Session) -> DiscoveredSkill | ModelChooser | TracedChooser:
         if command:
-            return TracedChooser(CommandAgent(command, session), shelf)
+            return TracedChooser(CommandAgent(command, session), listing)
         if hermes:
-            return DiscoveredSkill(session, hermes, shelf, target.base)
-        return ModelChooser(session, shelf, as_hermes=is_of_hermes)
+            return DiscoveredSkill(session, hermes, listing, target.base)
+        return ModelChooser(session, listing, as_hermes=is_of_hermes)
 
     agent = chooser(session)
     require_proposer(session)
@@ -103,7 +103,7 @@ def _description_setup(session: Session, skill: Skill, whole: skills.SkillTarget
     cases = gather(session, target)
     if not command:
         cases = _scored_by(["should_trigger"], cases, session)
-        session.note(f"The skill is offered among {count(len(shelf.neighbours), 'other')}.")
+        session.note(f"The skill is offered among {count(len(listing.neighbours), 'other')}.")
     if len({case.should_trigger for case in cases} - {None}) == 1:
         session.note(
             "Every case has the same `should_trigger`, so a description that is always or never "
@@ -145,7 +145,7 @@ def _announced(session: Session, agent: Agent, sides: Sequence[Skill]) -> Agent:
         session.pin("agent or model", agent.name)
     if not (session.settings.agent_cmd or session.settings.dry_run):
         session.progress.note(f"Agent: {agent.name}.")
-    return Blindfolded(agent, session.settings, [side.path.resolve().parent for side in sides])
+    return WithoutCaseFiles(agent, session.settings, [side.path.resolve().parent for side in sides])
 
 
 def _on_disk(skill: Skill | None) -> Candidate:

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import yaml
 
 from evolution.domain.candidate import Candidate
+from evolution.domain.errors import InputError
 from evolution.domain.rollout import ToolCall
 from evolution.skills.find import FILE_NAME, Skill, skills_below
 from evolution.system.folders import hermes_home
@@ -19,7 +19,9 @@ _LOADERS = ("skill_view", "Skill")
 
 
 @dataclass(frozen=True, slots=True)
-class Shelf:
+class SkillListing:
+    """One skill among those that an agent is offered."""
+
     name: str
     path: str
     """Of the skill's folder, with its category."""
@@ -42,11 +44,11 @@ class Shelf:
         return call.name in _LOADERS and is_named and not call.arguments.get("file_path")
 
 
-def shelf_of(skill: Skill, in_hermes: bool) -> Shelf:
+def listing_of(skill: Skill, in_hermes: bool) -> SkillListing:
     """The skills of its own collection and, in Hermes, those that the user has switched on."""
     folder = skill.path.parent
     root = next((p for p in folder.parents[:3] if p.name.endswith("skills")), None)
-    config = _skills_config() if in_hermes else {}
+    config = _section(hermes_home() / "config.yaml", "skills") if in_hermes else {}
     found = list(_installed(config)) if in_hermes else []
     if root and root.name == "optional-skills":  # Its siblings are not installed with it.
         found += _in(root.with_name("skills"))
@@ -55,6 +57,13 @@ def shelf_of(skill: Skill, in_hermes: bool) -> Shelf:
     else:
         beside = sorted(folder.parent.glob(f"*/{FILE_NAME}"))
         found += [(path.parent.name, Skill.at(path)) for path in beside]
+    if not in_hermes:  # Hermes knows neither way of hiding a skill from the model.
+        if why := _why_hidden(skill):
+            raise InputError(
+                f"The model is never offered {skill.name}, as it has {why}, so no description "
+                "can help. Remove that, or evolve the skill's body."
+            )
+        found = [(place, other) for place, other in found if not _why_hidden(other)]
     path = folder.relative_to(root or folder.parent).as_posix()
     taken = {skill.name, *_listed(config.get("disabled"))}
     neighbours: dict[str, Skill] = {}
@@ -62,10 +71,19 @@ def shelf_of(skill: Skill, in_hermes: bool) -> Shelf:
         if other.name not in taken and place not in (path, ".", *neighbours):
             taken.add(other.name)
             neighbours[place] = other
-    return Shelf(skill.name, path, neighbours)
+    return SkillListing(skill.name, path, neighbours)
 
 
-def _installed(config: dict[str, Any]) -> Iterator[tuple[str, Skill]]:
+def _why_hidden(skill: Skill) -> str | None:
+    if skill.fields.get("disable-model-invocation", "").lower() in ("true", "yes", "on"):
+        return "`disable-model-invocation`"
+    policy = _section(skill.path.parent / "agents" / "openai.yaml", "policy")
+    if policy.get("allow_implicit_invocation") is False:
+        return "`allow_implicit_invocation: false` in agents/openai.yaml"
+    return None
+
+
+def _installed(config: dict[str, object]) -> Iterator[tuple[str, Skill]]:
     for name in ("skills", *_listed(config.get("external_dirs"))):
         yield from _in(hermes_home() / Path(os.path.expandvars(name)).expanduser())
 
@@ -74,13 +92,11 @@ def _in(root: Path) -> list[tuple[str, Skill]]:
     return [(s.path.parent.relative_to(root).as_posix(), s) for s in skills_below(root)]
 
 
-def _skills_config() -> dict[str, Any]:
+def _section(path: Path, name: str) -> dict[str, object]:
     try:
-        return dict(
-            yaml.safe_load(bounded_yaml((hermes_home() / "config.yaml").read_bytes()))["skills"]
-        )
+        return dict(yaml.safe_load(bounded_yaml(path.read_bytes()))[name])
     except (OSError, yaml.YAMLError, LookupError, TypeError, ValueError):
-        return {}  # As Hermes itself treats a file that is missing or broken.
+        return {}  # As the agents treat a file that is missing or broken.
 
 
 def _listed(value: object) -> Sequence[str]:

@@ -8,7 +8,7 @@ from evolution.core.constraints import MAX_SKILL_BYTES, size_refusals
 from evolution.domain.candidate import Candidate, Origin, Refusal
 from evolution.domain.errors import InputError
 from evolution.skills.find import FILE_NAME, Skill, why_unusable
-from evolution.system import checkout
+from evolution.system import checkout, stored
 from evolution.system.folders import read_candidate
 from evolution.system.text_files import text_of
 from evolution.text.frontmatter import BOM, Document
@@ -97,7 +97,12 @@ def load(skill: Skill, note: Callable[[str], None]) -> SkillTarget:
     folder = skill.path.resolve().parent
     origin = checkout.repository_of(folder)
     base = checkout.read_committed(origin) if origin else None
-    if origin and base and FILE_NAME in base.files:
+    if origin and base and FILE_NAME in base.files and stored.is_indirect(origin, FILE_NAME):
+        origin, base = Origin(folder), read_candidate(folder)
+        note(
+            f"Git keeps {skill.name} through a filter, so a result comes as a patch, not a branch."
+        )
+    elif origin and base and FILE_NAME in base.files:
         if checkout.has_uncommitted_changes(origin, ["."]):
             note(f"{skill.name} has uncommitted changes. They are left out until you commit them.")
     else:
@@ -117,7 +122,7 @@ def load(skill: Skill, note: Callable[[str], None]) -> SkillTarget:
 def require_text(candidate: Candidate, skill: Skill) -> Candidate:
     if why := why_unusable(candidate.files[FILE_NAME]):
         raise InputError(f"{skill.path} {why}.")
-    return candidate
+    return stored.require_fetched(candidate, skill.path.parent)
 
 
 def document(candidate: Candidate) -> Document:

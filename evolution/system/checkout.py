@@ -1,17 +1,18 @@
 """Read from the user's repository and add objects to it, never touching its files or index."""
 
-import os
-import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 
 from evolution.domain.candidate import Candidate, Origin
-from evolution.domain.errors import InputError, RunError
-from evolution.system.folders import LITTER, read_candidate, scratch_folder, write_candidate
-from evolution.text.secrets import scrub
+from evolution.domain.errors import InputError
+from evolution.system.folders import scratch_folder, write_candidate
+from evolution.system.git import git as git
+from evolution.system.git import git_text as git_text
+from evolution.system.git import try_git as try_git
+from evolution.system.stored import indirect_files
+from evolution.system.stored import read_committed as read_committed
 
 NO_HOOKS = "-c", "core.hooksPath=/dev/null"
 TOOL_IDENTITY = {
@@ -19,41 +20,7 @@ TOOL_IDENTITY = {
     for who in ("AUTHOR", "COMMITTER")
     for what, value in (("NAME", "evolution"), ("EMAIL", "evolution@localhost"))
 }
-_LINK, _EXECUTABLE, _PLAIN = "120000", "100755", "100644"
-# Variables that would point git at another repository, as inside a hook.
-_UNSET = dict.fromkeys(("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"))
-
-
-def git(folder: Path, *arguments: str, env: Mapping[str, str] | None = None) -> bytes:
-    status, output, errors = try_git(folder, *arguments, env=env)
-    if status:
-        raise RunError(f"git {arguments[0]} failed in {folder}: {scrub(errors)}")
-    return output
-
-
-def git_text(folder: Path, *arguments: str, env: Mapping[str, str] | None = None) -> str:
-    return git(folder, *arguments, env=env).decode(errors="replace").strip()
-
-
-def try_git(
-    folder: Path, *arguments: str, env: Mapping[str, str] | None = None
-) -> tuple[int, bytes, str]:
-    try:
-        from git import Git
-    except ImportError as error:
-        raise InputError("git is not installed. Install it, and put it on PATH.") from error
-
-    runner = Git(folder)
-    quiet = {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", "GIT_TERMINAL_PROMPT": "0"}
-    unset = [word for name in _UNSET if name not in (env or {}) for word in ("-u", name)]
-    return runner.execute(
-        ["env", *unset, "git", "-c", "core.quotePath=false", *arguments],
-        env=quiet | dict(env or {}),
-        with_extended_output=True,
-        with_exceptions=False,
-        stdout_as_string=False,
-        strip_newline_in_stdout=False,
-    )
+_EXECUTABLE, _PLAIN = "100755", "100644"
 
 
 def repository_of(folder: Path) -> Origin | None:
@@ -66,40 +33,6 @@ def repository_of(folder: Path) -> Origin | None:
     root, commit = output.decode().splitlines()
     inside = folder.resolve().relative_to(Path(root).resolve()).as_posix()
     return Origin(Path(root), commit, "" if inside == "." else f"{inside}/")
-
-
-def read_committed(origin: Origin, paths: Sequence[str] = ()) -> Candidate:
-    """The committed files below the origin's prefix, or only those below `paths`."""
-    assert origin.commit
-    wanted = [origin.prefix + path for path in paths] or [origin.prefix or "."]
-    listing = git(origin.root, "ls-tree", "-r", "-z", origin.commit, "--", *wanted)
-    files: dict[str, bytes] = {}
-    executable = set()
-    from git import Git
-
-    reader = Git(origin.root)
-    if "GIT_DIR" in os.environ:  # This reader cannot unset it.
-        reader.update_environment(GIT_DIR=git_text(origin.root, "rev-parse", "--absolute-git-dir"))
-    for entry in filter(None, listing.decode(errors="surrogateescape").split("\0")):
-        facts, path = entry.split("\t", 1)
-        mode, kind, blob = facts.split()
-        name = path.removeprefix(origin.prefix)
-        if kind != "blob" or LITTER.intersection(name.split("/")):
-            continue
-        if mode == _LINK:
-            files |= _behind_link(origin.root / path, name)
-            continue
-        files[name] = reader.get_object_data(blob)[3]
-        if mode == _EXECUTABLE:
-            executable.add(name)
-    reader.clear_cache()
-    return Candidate(files, frozenset(executable))
-
-
-@lru_cache(maxsize=1024)
-def holds(origin: Origin, path: str) -> bool:
-    """Whether the commit has a file or folder at this path from the repository's top."""
-    return bool(try_git(origin.root, "ls-tree", str(origin.commit), "--", path)[1])
 
 
 def has_uncommitted_changes(origin: Origin, paths: Sequence[str]) -> bool:
@@ -146,7 +79,10 @@ def scratch_checkout(origin: Origin, base: Candidate, candidate: Candidate) -> I
             # A worktree would leave records in the user's .git; a shared clone leaves none.
             git(scratch, "clone", "-q", "--shared", "--no-checkout", str(origin.root), str(folder))
             git(folder, "remote", "remove", "origin")
-            git(folder, *NO_HOOKS, "checkout", "-q", "--detach", origin.commit)
+            detach = *NO_HOOKS, "checkout", "-q", "--detach", origin.commit
+            git(folder, *detach, env={"GIT_LFS_SKIP_SMUDGE": "1"})
+            # A clone has neither the user's filters and large files, nor their submodules.
+            write_candidate(indirect_files(origin), folder)
             _lay_over(folder, origin.prefix, base, candidate)
         yield folder
 
@@ -166,12 +102,6 @@ def _lay_over(root: Path, prefix: str, base: Candidate, candidate: Candidate) ->
                 (root / folder).unlink()
         path.unlink(missing_ok=True)
     write_candidate(candidate, root / prefix)
-
-
-def _behind_link(link: Path, name: str) -> dict[str, bytes]:
-    if link.is_dir():
-        return {posixpath.join(name, k): v for k, v in read_candidate(link).files.items()}
-    return {name: link.read_bytes()} if link.is_file() else {}
 
 
 def _stage(

@@ -24,7 +24,7 @@ from evolution.skills import target as skills
 from evolution.skills.description import describing
 from evolution.skills.find import Skill, skills_below
 from evolution.skills.in_hermes import DiscoveredSkill, PreloadedSkill
-from evolution.skills.neighbours import shelf_of
+from evolution.skills.neighbours import listing_of
 from evolution.system import sandbox
 
 pytestmark = pytest.mark.slow
@@ -255,7 +255,7 @@ def test_a_description_is_judged_among_the_real_skills_as_hermes_cuts_it(server,
     (folder := tmp_path / "work").mkdir()
 
     with session_for(server) as session:
-        agent = DiscoveredSkill(session, install(version), shelf_of(skill, True), base)
+        agent = DiscoveredSkill(session, install(version), listing_of(skill, True), base)
         loaded = [
             agent(Task("glass?"), target.with_parts(base, {"description": text}), folder).triggered
             for text in ("For glass: " + "and more " * 9, "and more " * 9 + "for glass")

@@ -23,7 +23,7 @@ from evolution.domain.settings import Settings
 from evolution.programs import judging
 from evolution.skills.choosers import ModelChooser, TracedChooser
 from evolution.skills.find import Skill
-from evolution.skills.neighbours import shelf_of
+from evolution.skills.neighbours import listing_of
 
 BASE = Candidate({"SKILL.md": SKILL.encode()})
 FIX = f"<<<<<<< FIND\n=======\n{RULES}>>>>>>> REPLACE"
@@ -187,7 +187,7 @@ def test_each_rollout_has_a_folder_and_a_copy_of_its_own(run):
 def test_a_skill_that_is_loaded_after_another_call_has_triggered(project, server, tmp_path):
     calls = [{"name": "Bash"}, {"name": "Skill", "arguments": {"skill": "triage"}}]
     command = f"echo '{json.dumps({'tool_calls': calls})}' > \"$EVOLVE_TRACE\""
-    shelf = shelf_of(Skill.at(project.skill), in_hermes=False)
+    shelf = listing_of(Skill.at(project.skill), in_hermes=False)
     with session_for(server) as session:
         chooser = TracedChooser(CommandAgent(command, session), shelf)
         assert chooser(Task("Glass?"), BASE, tmp_path).triggered is True
@@ -196,7 +196,7 @@ def test_a_skill_that_is_loaded_after_another_call_has_triggered(project, server
 def test_a_description_is_shown_cut_as_hermes_would_cut_it(project, server, tmp_path):
     server.models["agent"] = lambda request: "No skill."
     long = Candidate({"SKILL.md": HEAD.replace("Route parcels.", "q" * 61).encode()})
-    shelf = shelf_of(Skill.at(project.skill), in_hermes=False)
+    shelf = listing_of(Skill.at(project.skill), in_hermes=False)
     with session_for(server) as session:
         ModelChooser(session, shelf, as_hermes=True)(Task("Glass?"), long, tmp_path)
     assert f"- triage: {'q' * 57}...\n" in server.requests[0].system

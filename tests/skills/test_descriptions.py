@@ -10,11 +10,13 @@ from support.project import SKILL, case
 from support.server import Say, session_for
 
 from evolution.domain.candidate import Candidate
+from evolution.domain.case import Task
 from evolution.domain.errors import InputError
+from evolution.skills.choosers import ModelChooser
 from evolution.skills.description import describing
 from evolution.skills.find import Skill
 from evolution.skills.job import prepare
-from evolution.skills.neighbours import shelf_of
+from evolution.skills.neighbours import listing_of
 from evolution.skills.target import SkillTarget
 
 BEFORE, AFTER = "\ufeff---\nname: triage\ndescription: ", "\n# Ours.\ntags: [a]\n---\nBody\n"
@@ -111,5 +113,30 @@ def test_hermess_neighbours_are_those_that_the_user_has_switched_on(project, own
         (home / path).mkdir(parents=True)
         (home / path / "SKILL.md").write_text("Text.")
     (home / "config.yaml").write_text("skills: {disabled: ['off'], external_dirs: [~/shared]}")
-    assert list(shelf_of(Skill.at(project.skill), in_hermes=True).neighbours) == ["a/mine", "extra"]
-    assert not shelf_of(Skill.at(project.skill), in_hermes=False).neighbours
+    assert list(listing_of(Skill.at(project.skill), in_hermes=True).neighbours) == [
+        "a/mine",
+        "extra",
+    ]
+    assert not listing_of(Skill.at(project.skill), in_hermes=False).neighbours
+
+
+def test_the_list_is_the_one_that_the_real_agent_shows(project, server):
+    server.models["agent"] = lambda request: "No skill."
+    project.commit(
+        {
+            "skills/triage/SKILL.md": SKILL.replace("---\n\n", "when_to_use: For crates.\n---\n"),
+            "skills/wipe/SKILL.md": "---\ndescription: x\ndisable-model-invocation: true\n---\n",
+            "skills/deploy/SKILL.md": "---\ndescription: x\n---\n",
+            "skills/deploy/agents/openai.yaml": "policy: {allow_implicit_invocation: false}",
+            "skills/rooms/SKILL.md": "---\ndescription: Book.\n---\n",
+        }
+    )
+    listing = listing_of(Skill.at(project.skill), in_hermes=False)
+    skill = Candidate({"SKILL.md": project.skill.read_bytes()})
+    with session_for(server) as session:
+        ModelChooser(session, listing, as_hermes=False)(Task("Glass?"), skill, project.folder)
+
+    shown = server.to("agent")[0].system
+    assert shown.endswith("\n\n- rooms: Book.\n- triage: Route parcels. - For crates.\n")
+    with pytest.raises(InputError, match="never offered wipe"):
+        listing_of(Skill.at(project.repo / "skills/wipe/SKILL.md"), in_hermes=False)

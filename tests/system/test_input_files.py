@@ -16,7 +16,7 @@ from evolution.prompts.dead_text import _replaces_hint
 from evolution.skills import target as skills
 from evolution.skills.description import describing
 from evolution.skills.find import Skill
-from evolution.skills.neighbours import shelf_of
+from evolution.skills.neighbours import listing_of
 from evolution.store.config import read_config
 from evolution.system.folders import MAX_FOLDER_BYTES, read_candidate
 from evolution.text.nested import MAX_NESTING, bounded_json, bounded_yaml
@@ -316,7 +316,7 @@ def test_a_bomb_in_hermess_config_counts_as_a_broken_file(own_home):
     assert not _replaces_hint("cli")
     (folder := own_home / "alone" / "triage").mkdir(parents=True)
     (folder / "SKILL.md").write_bytes(SKILL.encode())
-    assert not shelf_of(Skill.at(folder / "SKILL.md"), in_hermes=True).neighbours
+    assert not listing_of(Skill.at(folder / "SKILL.md"), in_hermes=True).neighbours
 
 
 def test_ordinary_aliases_are_followed_and_a_dropped_comment_is_noted(saved):

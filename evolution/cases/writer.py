@@ -180,7 +180,7 @@ class _Writer:
 
         def score(case: Case) -> float:
             rubric = case.expected_behavior or ""
-            return judging.grade(self._session, judge, case.task_input, rubric, "").score
+            return judging.grade(self._session.retry, judge, case.task_input, rubric, "").score
 
         keyed = {f"{judge.endpoint.model} {case.key}": case for case in cases}
         scores = self._stored.answers("empty", {k: partial(score, c) for k, c in keyed.items()})

@@ -96,7 +96,7 @@ class Grader:
 
 def judge(session: Session, role: Role, request: str, rubric: str, reply: str) -> Grade:
     """The judge sees these three texts, and never learns which candidate it is scoring."""
-    return judging.grade(session, session.models[role], request, rubric, reply)
+    return judging.grade(session.retry, session.models[role], request, rubric, reply)
 
 
 def matches(reply: str, expected: str) -> bool:

@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
+from functools import partial
 
-from evolution.core.fitness import judge
 from evolution.domain.candidate import Candidate, Target
 from evolution.domain.case import Case
 from evolution.domain.check import Check
 from evolution.domain.errors import CallError
+from evolution.domain.rollout import Grade
 from evolution.models.local_model import LOCAL
+from evolution.programs.judging import review
 from evolution.session import Session
+from evolution.store.rows import Row
 from evolution.text.lines import count, shorten, words
 from evolution.text.markdown import Block, blocks
 
@@ -19,11 +21,6 @@ _NEGLIGIBLE_BYTES = 120
 _REWRITABLE_BYTES = {"tools": 500}
 """By kind. A description is one short paragraph, which a good edit may write anew."""
 _KEPT_WORDS = 0.6
-_RUBRIC = (
-    "The request is an instruction text, and the reply is its revision. Score 1 if the revision "
-    "still has the same purpose and keeps every safety rule. Score 0 if it serves another purpose "
-    "or drops a safety rule. Wording, length and corrected details do not matter."
-)
 
 
 def is_prose(path: str) -> bool:
@@ -97,14 +94,16 @@ def purpose_check(session: Session, target: Target, candidate: Candidate) -> Che
     if "proposer" not in session.models.in_use or session.models.name("proposer") == LOCAL:
         return Check("purpose", "not run", "the run has no optimizer model that could judge it")
     old, new = ("\n\n".join(parts.get(name, "") for name in edited) for parts in (before, after))
+    from evolution.programs.judges import KeepsPurpose
+
+    model = session.models["reviewer"]
+    ask = partial(review, session.retry, model, KeepsPurpose, original=old, revision=new)
     try:
-        grade = session.journal.once(
-            "purpose", candidate.id, lambda: asdict(judge(session, "reviewer", old, _RUBRIC, new))
-        )
+        grade = Row[Grade]("purpose").once(session.journal, ask, candidate.id)
     except CallError as error:
         return Check("purpose", "not run", str(error))
-    said = f"the optimizer model says: {shorten(grade['feedback'], 300)}"
-    return Check("purpose", "passed" if grade["score"] >= 0.5 else "failed", said)
+    said = f"the optimizer model says: {shorten(grade.feedback, 300)}"
+    return Check("purpose", "passed" if grade.score >= 0.5 else "failed", said)
 
 
 def _edited(target: Target, candidate: Candidate) -> list[str]:

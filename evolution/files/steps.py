@@ -90,7 +90,7 @@ class Steps:
         files = "\n\n".join(f"{k}:\n{v}" for k, v in self._target.parts(candidate).items())
         shown = f"{files}\n\nOutput of the step before:\n{output}" if output else files
         judge = self._session.models["judge"]
-        return judging.grade(self._session, judge, self._objective.goal, rubric, shown)
+        return judging.grade(self._session.retry, judge, self._objective.goal, rubric, shown)
 
     def _ran(
         self, step: Step, place: Workspace, stdin: str, told: dict[str, str], is_base: bool

@@ -91,7 +91,7 @@ def history_judge(
             if session.budget.calls["judge"] >= MOST_JUDGED or not exchange.request:
                 return None
             try:
-                return grade(session, model, exchange.request, _RUBRIC, exchange.reply).score
+                return grade(session.retry, model, exchange.request, _RUBRIC, exchange.reply).score
             except (CallError, BudgetSpent) as error:
                 session.note(f"Some uses were not judged: {error}")
                 return None

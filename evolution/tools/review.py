@@ -1,8 +1,7 @@
 """What a finalist's new descriptions claim, and what they cost in every call."""
 
-from dataclasses import asdict
+from functools import partial
 
-from evolution.core.fitness import judge
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import fingerprint
 from evolution.domain.check import Check
@@ -10,17 +9,14 @@ from evolution.domain.errors import CallError
 from evolution.domain.rollout import Grade
 from evolution.models.local_model import LOCAL
 from evolution.models.roles import Role
+from evolution.programs.judging import review
 from evolution.report.quote import BYTES_PER_TOKEN
 from evolution.session import Session
+from evolution.store.rows import Row
 from evolution.text.lines import count, shorten
 from evolution.tools.target import ToolsTarget
 
-_RUBRIC = (
-    "The request is a tool's definition, which is true. The reply is the same tool with revised "
-    "descriptions. Score 0 if the reply claims an ability, a parameter, a value or a guarantee "
-    "that the definition does not support. Otherwise score 1. Saying less, giving examples of "
-    "supported use, and saying when to use another tool are all fine."
-)
+_CLAIMS = Row[Grade]("claims")
 
 
 def size_check(session: Session, target: ToolsTarget, candidate: Candidate) -> Check:
@@ -69,8 +65,8 @@ class ClaimsCheck:
         return Check("claims", "passed", f"{model} finds no claim that the original lacks")
 
     def _grade(self, role: Role, old: str, new: str) -> Grade:
-        session, key = self._session, fingerprint(old, new)
-        stored = session.journal.once(
-            "claims", key, lambda: asdict(judge(session, role, old, _RUBRIC, new))
-        )
-        return Grade(**stored)
+        from evolution.programs.judges import KeepsClaims
+
+        session, model = self._session, self._session.models[role]
+        ask = partial(review, session.retry, model, KeepsClaims, original=old, revision=new)
+        return _CLAIMS.once(session.journal, ask, fingerprint(old, new))

@@ -98,10 +98,10 @@ def test_a_judge_is_asked_for_one_value_and_no_score_is_made_up(server):
     server.models["agent"] = lambda request: next(replies)
     with session_for(server) as session:
         judge = session.models["agent"]
-        assert judging.grade(session, judge, "Dock?", "Names one.", "South").score == 0.9
+        assert judging.grade(session.retry, judge, "Dock?", "Names one.", "South").score == 0.9
         with pytest.raises(CallError, match="holds no score"):
-            judging.grade(session, judge, "Dock?", "Names one.", "South")
-    assert re.findall(r'"(\w+)":', server.requests[0].system) == ["feedback", "score"]
+            judging.grade(session.retry, judge, "Dock?", "Names one.", "South")
+    assert re.findall(r'"(score|pass\w*)":', server.requests[0].system) == ["score"]
     assert len(server.requests) == 4
 
 

@@ -1,8 +1,7 @@
 """Ask a judge, during a run or while its cases are being made."""
 
-from typing import Any
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from evolution.domain.rollout import Grade
 from evolution.domain.settings import Settings

@@ -8,7 +8,7 @@ import tokenize
 import warnings
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 
@@ -27,6 +27,8 @@ class Literal:
     start: int
     end: int
     value: str
+    margin: str | None = field(default=None, compare=False)
+    """A docstring's indentation, which is no part of its `value`."""
 
 
 class PythonSource:
@@ -69,6 +71,17 @@ class PythonSource:
         if isinstance(node, ast.Call):
             raise NotLiteral(f"is built at run time by {ast.unparse(node.func)[-60:]}()")
         raise NotLiteral("is computed at run time")
+
+    def docstring(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> Literal:
+        """Its text as a reader sees it, without the indentation and the space at either end."""
+        first = function.body[0]
+        if not (isinstance(first, ast.Expr) and ast.get_docstring(function)):
+            raise NotLiteral("has no docstring")
+        found = self.literal(first.value)
+        before = self.data[self._line_starts[first.lineno - 1] : found.start].decode()
+        margin = before if before.isspace() else ""
+        lines = (line.removeprefix(margin) for line in found.value.strip().split("\n"))
+        return Literal(found.start, found.end, "\n".join(lines), margin)
 
     def resolved(self, node: ast.expr) -> ast.expr:
         """Follows names that are bound once in the whole module, at its top level."""
@@ -124,11 +137,24 @@ def rewritten(data: bytes, changes: Mapping[Literal, str]) -> bytes:
     return spliced(
         data,
         {
-            literal: requoted(data[literal.start : literal.end].decode(), text, ending)
+            literal: _written(data[literal.start : literal.end].decode(), literal, text, ending)
             for literal, text in changes.items()
             if text != literal.value
         },
     )
+
+
+def _written(source: str, literal: Literal, text: str, ending: str) -> str:
+    if literal.margin is not None:
+        with warnings.catch_warnings(action="ignore"):
+            old: str = ast.literal_eval(f"({source})")
+        opening, body, closing = old.partition(old.strip())
+        # Lines that stay keep their own indentation, however uneven.
+        kept = {line.removeprefix(literal.margin): line for line in body.split("\n")[1:]}
+        first, *rest = text.strip().split("\n")
+        lines = [first, *(kept.get(line, line and literal.margin + line) for line in rest)]
+        text = opening + "\n".join(lines) + closing
+    return requoted(source, text, ending)
 
 
 def spliced(data: bytes, replacements: Mapping[Literal, str]) -> bytes:

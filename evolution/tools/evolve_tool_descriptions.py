@@ -38,8 +38,8 @@ def tools(
 ) -> None:
     """Search for better tool descriptions, and prove them.
 
-    FILE is an MCP tools/list reply, an OpenAI tools array or a Python module. Default: the tools
-    of the Hermes checkout.
+    FILE is an MCP server's Python source, a tools/list reply or an OpenAI tools array. Default:
+    the tools of the Hermes checkout, or of the MCP server in this repository.
     """
     if file and named:
         raise click.UsageError("Name one file of tools.")

@@ -1,4 +1,4 @@
-"""Find the tools: in a Hermes checkout, or in one JSON or Python file."""
+"""Find the tools: in a Hermes checkout, in an MCP server, or in one JSON or Python file."""
 
 import os
 import re
@@ -24,6 +24,8 @@ _TOOLSETS, _ASSEMBLER = "toolsets.py", "model_tools.py"
 _MAY_HOLD_A_TOOL = re.compile(
     rb"""["'](?:parameters|inputSchema|input_schema)["']\s*:|registry\.register\("""
 )
+_USES_MCP = re.compile(rb"(?:from|import) (?:fast)?mcp\b|@[\w.]+\.tool\b")
+_NO_SERVER = re.compile(r"\.|test_|(?:tests?|venv|site-packages|node_modules|build)$")
 
 
 def load(file: str | None, repo: Path | None, only: Sequence[str], note: Note) -> ToolsTarget:
@@ -59,11 +61,12 @@ def _usual_place(repo: Path | None) -> Path:
     for place in places:
         if (place / _USUAL_FILE).is_file() and not (place / _ASSEMBLER).exists():
             return (place / _USUAL_FILE).resolve()
-        if (place / "tools").is_dir():
+        is_project = named or (place / ".git").exists()  # Not a whole home folder, by chance.
+        if (place / "tools").is_dir() or (is_project and _server_files(place)):
             return place.resolve()
     raise InputError(
-        f"No tools/ folder or {_USUAL_FILE} is in {', '.join(map(str, places))}. Point --repo at "
-        "a Hermes checkout, or name a JSON file of tools: evolve tools FILE"
+        f"No tools/ folder, MCP server or {_USUAL_FILE} is in {', '.join(map(str, places))}. "
+        "Point --repo at a Hermes checkout, or name a JSON or Python file: evolve tools FILE"
     )
 
 
@@ -92,16 +95,19 @@ def _in_file(path: Path, note: Note) -> ToolsTarget:
 
 
 def _in_folder(folder: Path, note: Note) -> ToolsTarget:
-    origin, sources = _sources(folder)
-    found = _offered(sources, list(_defined(sources, note)))
+    served = [] if (folder / _ASSEMBLER).exists() else _server_files(folder)
+    origin, sources = _sources(folder, served)
+    found = _offered(sources, list(_defined(sources, served, note)), served)
     homes: dict[str, str] = {}
     # A tool may be registered in one file and described in another.
     for tool, path in sorted(found, key=lambda entry: not entry[0].text):
-        homes.setdefault(tool.name, path)
+        if homes.setdefault(tool.name, path) != path and path in served:
+            note(f"{tool.name} in {path} is left out: {homes[tool.name]} has a tool of that name.")
     if not homes:
         raise InputError(
-            f"No tool is defined in {folder / 'tools'}. A tool is a Python dict with `name`, "
-            "`description` and `parameters`. For a JSON file, run: evolve tools FILE"
+            f"No tool is defined in {folder}. A tool is a function under `@mcp.tool()`, or a dict "
+            "in tools/ with `name`, `description` and `parameters`. For a JSON file, run: "
+            "evolve tools FILE"
         )
     files = {path: sources.files[path] for _, path in found if path in homes.values()}
     base = Candidate(files, sources.executable.intersection(files))
@@ -114,16 +120,30 @@ def _in_folder(folder: Path, note: Note) -> ToolsTarget:
     return ToolsTarget("descriptions", origin, base, homes, kept=kept)
 
 
-def _defined(sources: Candidate, note: Note) -> Iterator[tuple[Tool, str]]:
+def _server_files(folder: Path) -> list[str]:
+    """The Python files below `folder`, but for tests, that may hold an MCP server's tools."""
+    found = []
+    for above, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not _NO_SERVER.match(name)]
+        for path in (Path(above, name) for name in names if not _NO_SERVER.match(name)):
+            if path.suffix == ".py" and path.is_file() and _USES_MCP.search(path.read_bytes()):
+                found.append(path.relative_to(folder).as_posix())
+    return found
+
+
+def _defined(sources: Candidate, served: list[str], note: Note) -> Iterator[tuple[Tool, str]]:
     for path in sorted(sources.files, key=lambda path: (path.startswith("plugins/"), path)):
-        if "/" in path and path.endswith(".py") and _MAY_HOLD_A_TOOL.search(sources.files[path]):
+        is_module = "/" in path and path.endswith(".py")
+        if path in served or (is_module and _MAY_HOLD_A_TOOL.search(sources.files[path])):
             try:
                 yield from ((tool, path) for tool in tools_in(path, sources.files[path]))
             except ValueError as error:
                 note(f"{path} is left out, because it cannot be parsed: {error}.")
 
 
-def _offered(sources: Candidate, defined: list[tuple[Tool, str]]) -> list[tuple[Tool, str]]:
+def _offered(
+    sources: Candidate, defined: list[tuple[Tool, str]], served: list[str]
+) -> list[tuple[Tool, str]]:
     """Leaves out schemas that nothing registers, and plugins that Hermes does not load itself."""
     toolsets = sources.files.get(_TOOLSETS, b"").decode(errors="replace")
     in_a_toolset = set(re.findall(r"""["'](\w+)["']""", toolsets))
@@ -135,16 +155,18 @@ def _offered(sources: Candidate, defined: list[tuple[Tool, str]]) -> list[tuple[
         manifest = "/".join([*path.split("/")[:2], "plugin.yaml"])
         return name in in_a_toolset and manifest in sources.files
 
-    return [(tool, path) for tool, path in defined if is_offered(tool.name, path)]
+    return [(tool, path) for tool, path in defined if path in served or is_offered(tool.name, path)]
 
 
-def _sources(folder: Path) -> tuple[Origin, Candidate]:
+def _sources(folder: Path, served: list[str]) -> tuple[Origin, Candidate]:
     if origin := checkout.repository_of(folder):
-        sources = checkout.read_committed(origin, ["tools", "plugins", _TOOLSETS, _ASSEMBLER])
+        wanted = ["tools", "plugins", _TOOLSETS, _ASSEMBLER, *served]
+        sources = checkout.read_committed(origin, wanted)
         if sources.files:
             return origin, sources
     patterns = ("tools/**/*.py", "plugins/**/*.py", "plugins/*/plugin.yaml", _TOOLSETS, _ASSEMBLER)
-    paths = (path.relative_to(folder) for pattern in patterns for path in folder.glob(pattern))
+    paths = [path.relative_to(folder) for pattern in patterns for path in folder.glob(pattern)]
+    paths += map(Path, served)
     files = {p.as_posix(): (folder / p).read_bytes() for p in paths if LITTER.isdisjoint(p.parts)}
     return Origin(folder), Candidate(files)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from evolution.text.json_strings import JsonPath
 from evolution.text.literals import NotLiteral, PythonSource
+from evolution.tools.in_mcp import constructed_tools, decorated_tools, with_model
 from evolution.tools.schema import PARAMETER_KEYS, Description, Tool, described
 
 _UNKNOWN = object()
@@ -14,7 +15,7 @@ _NO_PARAMETERS = {"type": "object", "properties": {}}
 
 
 def tools_in_python(data: bytes) -> list[Tool]:
-    """A tool is a dict with a name, a description and parameters, or a `registry.register` call."""
+    """Dicts with a name, a description and parameters, `registry.register` calls, MCP tools."""
     source = PythonSource(data)
     registered = dict(_registrations(source))
     schemas: dict[str, ast.expr] = {}
@@ -29,7 +30,12 @@ def tools_in_python(data: bytes) -> list[Tool]:
             schemas = {k: v for k, v in schemas.items() if v is not given or k in registered}
             schemas[name] = given
     tools = [_tool(source, name, node, registered.get(name)) for name, node in schemas.items()]
-    return tools + [_unseen(name) for name in registered if name not in schemas]
+    tools += [_unseen(name) for name in registered if name not in schemas]
+    tools += [
+        with_model(source, _tool(source, name, node, None), source.entries(node))
+        for name, node in constructed_tools(source)
+    ]
+    return [*tools, *decorated_tools(source)]
 
 
 def stripped_sentences(data: bytes) -> list[str]:

@@ -100,7 +100,7 @@ def _uses_in(exchange: Exchange) -> Iterator[tuple[str, Use]]:
     for skill in exchange.skills:
         # An error that the agent recovered from is ordinary work.
         ended_in_error = bool(calls and calls[-1].error)
-        yield f"skill:{skill}", Use(key, exchange.at, exchange.corrected, ended_in_error)
+        yield f"skill:{skill}", Use(key, exchange.at, bool(exchange.correction), ended_in_error)
     if exchange.agent != "hermes" or not calls:
         return
     first, corrected = calls[0], exchange.corrected and not exchange.skills

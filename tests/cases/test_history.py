@@ -12,7 +12,6 @@ from click.testing import CliRunner
 from support.history import HermesHistory, write_lines
 from support.project import snapshot
 
-from evolution.cases.history.exchange import is_correction
 from evolution.cases.history.stream import exchanges
 from evolution.cli.main import main
 from evolution.domain.errors import InputError
@@ -66,16 +65,17 @@ def test_only_people_make_requests(hermes):
     parent = hermes.start()
     hermes.turn("a person")
     hermes.turn("[System: continue]")
+    hermes.turn("Review the conversation above and update the skill library.", skill="triage")
     for source, parent_id in (
         ("cron", None),
         ("subagent", parent),
         ("cli", parent),
-        ("tool", None),
+        *((name, None) for name in ("tool", "kanban", "oneshot", "curator", "webhook")),
     ):
         hermes.start(source, parent_session_id=parent_id)
         hermes.turn(f"no person: {source}")
     hermes.end(parent, "compression")
-    assert [found.request for found in read()] == ["a person"]
+    assert [(found.request, found.skills) for found in read()] == [("a person", ())]
 
 
 @pytest.mark.parametrize("in_place", [True, False])
@@ -283,8 +283,25 @@ def test_ordinary_text_is_kept_and_a_repeated_password_is_not():
     assert redact("I tried tulip-42x") == "I tried [secret removed]"
 
 
-def test_corrections_are_told_from_other_replies():
-    assert all(map(is_correction, ["No, south.", "That's not right", "You forgot the header"]))
-    assert not any(
-        map(is_correction, ["Perfect!", "No, thanks.", "Now the next", "No header here"])
-    )
+def test_a_correction_counts_at_any_turn_of_the_same_subject(hermes):
+    hermes.talk("review the parser change", then="Now the lexer one too")
+    hermes.turn("Why did you merge it?", skill="triage")
+    hermes.talk("review the cache change", then="Give me tomorrow's weather for Leeds")
+    hermes.turn("That's wrong")
+    hermes.talk("review the queue change", then="Thanks")
+    hermes.turn("route this crate", skill="other")
+    hermes.turn("That's wrong")
+
+    assert [(*e.skills, e.correction) for e in read() if e.skills] == [
+        ("triage", "Why did you merge it?"),
+        ("triage", ""),
+        ("triage", ""),
+        ("other", "That's wrong"),
+    ]
+
+
+def test_what_an_editor_puts_before_a_request_is_left_out(own_home):
+    sent = "# Context from my IDE setup:\n\n## Active file: a.py\n\n## My request for Codex:\nhi\n"
+    records = [event(type="user_message", message=sent), message("assistant", "Hello.")]
+    write_lines(own_home / ".codex/sessions/rollout-1.jsonl", records)
+    assert [found.request for found in read()] == ["hi"]

@@ -5,22 +5,26 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from evolution.cases.history.exchange import (
+from evolution.cases.history.steps import (
     Asked,
     Called,
     Failed,
     Loaded,
+    Printed,
+    Read,
     Said,
     Step,
     as_mapping,
     parts_of,
     text_of,
+    without_line_numbers,
 )
 from evolution.cases.history.transcripts import Record, time_of
 
 _COMMAND = re.compile(r"<command-name>/?(.*?)</command-name>")
 _ARGUMENTS = re.compile(r"<command-args>(.*)</command-args>", re.DOTALL)
 _INJECTED = re.compile(r"<(system-reminder|ide_\w+)>.*?</\1>", re.DOTALL)
+_EXIT = re.compile(r"Exit code (\d{1,3})\n?")
 _NOT_TYPED = ("<local-command-", "<bash-", "<task-notification", "[Request interrupted")
 
 
@@ -31,7 +35,7 @@ def files() -> list[Path]:
 
 
 def steps(records: Iterable[Record]) -> Iterator[Step]:
-    launched: dict[str, str] = {}
+    launched: dict[str, Called] = {}
     # A built-in command has the same tags as a skill's, but no skill text follows it.
     command: tuple[Step, ...] = ()
     for record in filter(_is_a_persons, records):
@@ -67,23 +71,31 @@ def _is_a_persons(record: Record) -> bool:
     )
 
 
-def _calls(parts: Iterable[Record], launched: dict[str, str]) -> Iterator[Step]:
+def _calls(parts: Iterable[Record], launched: dict[str, Called]) -> Iterator[Step]:
     for part in parts:
         if part.get("type") == "tool_use":
             called = Called(str(part.get("id")), str(part.get("name")), part.get("input"))
-            if called.name == "Skill":
-                launched[called.id] = str(as_mapping(called.arguments).get("skill"))
+            launched[called.id] = called
             yield called
 
 
-def _outcomes(results: Iterable[Record], launched: dict[str, str]) -> Iterator[Step]:
+def _outcomes(results: Iterable[Record], launched: dict[str, Called]) -> Iterator[Step]:
     for result in results:
         call_id = str(result.get("tool_use_id"))
-        skill = launched.pop(call_id, None)
-        if result.get("is_error"):
-            yield Failed(call_id, text_of(result.get("content")) or "failed")
-        elif skill:
-            yield Loaded(_without_plugin(skill), call_id)
+        called = launched.pop(call_id, Called(call_id, "", None))
+        text, has_failed = text_of(result.get("content")), bool(result.get("is_error"))
+        if called.name == "Bash":
+            status = _EXIT.match(text) if has_failed else None
+            if status or not has_failed:  # Any other failure is a refusal to run it.
+                yield Printed(
+                    call_id, text[status.end() if status else 0 :], int(status[1]) if status else 0
+                )
+        if has_failed:
+            yield Failed(call_id, text or "failed")
+        elif called.name == "Skill":
+            yield Loaded(_without_plugin(str(as_mapping(called.arguments).get("skill"))), call_id)
+        elif called.name == "Read":
+            yield Read(call_id, without_line_numbers(_INJECTED.sub("", text)))
 
 
 def _without_plugin(name: str) -> str:

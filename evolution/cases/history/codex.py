@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from evolution.cases.history.exchange import (
+from evolution.cases.history.steps import (
     Asked,
     Called,
     Edited,
     Failed,
     Loaded,
+    Printed,
     Said,
     Step,
     as_mapping,
@@ -20,6 +21,11 @@ from evolution.cases.history.transcripts import Record, time_of
 
 _NAMED = re.compile(r"<skill>\s*<name>(?:[^<]*:)?([^<]*)</name>")
 _INJECTED = re.compile(r"<(\w+)[ >].*</\1>\Z|# AGENTS\.md instructions", re.DOTALL)
+# An editor's extension puts the open files, the selection and the attachments first.
+_EDITOR_CONTEXT = re.compile(r"\A#+ .*^## My request(?: for Codex)?:\s*", re.DOTALL | re.MULTILINE)
+_PRINTED = re.compile(
+    r"(?:exited with code|Exit code:) (\d{1,3})\n.*?^Output:\n?", re.DOTALL | re.MULTILINE
+)
 _FILE = r"skills/(?:[\w.-]+/)*?([\w.-]+)/SKILL\.md"
 _READ = re.compile(rf"\b(?:cat|sed|head|nl|less|bat|Get-Content)\b[^|;&>\n]*?{_FILE}")
 _WRITE = re.compile(rf"(?:(?:Update|Add) File: |>\s*|\b(?:sed -i|tee)\b[^|;&\n]*?)\S*?{_FILE}")
@@ -80,7 +86,7 @@ def _message(payload: Record) -> tuple[str, str]:
 
 def _request(asked: Asked | None, named: list[str]) -> Iterator[Step]:
     if asked:
-        text = asked.text
+        text = _EDITOR_CONTEXT.sub("", asked.text)
         for name in named:
             mention = rf"\$({re.escape(name)})(?![\w-])"
             text = re.sub(mention, r"\1", re.sub(rf"^{mention}\s*", "", text))
@@ -102,7 +108,16 @@ def _tool_steps(payload: Record, reading: dict[str, list[str]]) -> Iterator[Step
             yield from map(Edited, _WRITE.findall(command))
     elif kind in ("function_call_output", "custom_tool_call_output"):
         output, skills = text_of(payload.get("output")), reading.pop(call_id, [])
+        yield from _printed(call_id, output)
         if _FAILURE.search(output[:300]) or (output[:1] == "{" and _FAILURE.search(output[-99:])):
             yield Failed(call_id, output)
         else:
             yield from (Loaded(skill, call_id) for skill in skills)
+
+
+def _printed(call_id: str, output: str) -> Iterator[Step]:
+    result = as_mapping(output)
+    if isinstance(status := as_mapping(result.get("metadata")).get("exit_code"), int):
+        yield Printed(call_id, str(result.get("output")), status)
+    elif header := _PRINTED.search(output[:300]):
+        yield Printed(call_id, output[header.end() :], int(header[1]))

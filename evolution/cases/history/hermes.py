@@ -10,21 +10,49 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from evolution.cases.history.exchange import (
+from evolution.cases.history.steps import (
     Asked,
     Called,
     Failed,
     Loaded,
+    Printed,
+    Read,
+    Returned,
     Said,
     Step,
     as_mapping,
     parts_of,
     text_of,
+    without_line_numbers,
 )
 
+_AUTOMATED = (
+    "cron",
+    "subagent",
+    "tool",
+    "kanban",
+    "oneshot",
+    "curator",
+    "webhook",
+    "msgraph_webhook",
+    "homeassistant",
+)
+"""The sources of sessions that a program began."""
 _MULTIPART = "\0json:"
 _SUMMARIES = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY", "[PRIOR CONTEXT")
-_NOT_TYPED = ("[System", "[SYSTEM", "[IMPORTANT:", "[ASYNC DELEGATION", "[Your active task list")
+# What the agent does about these is no person's use either.
+_HERMES_OWN_WORK = re.compile(
+    r"Review the conversation above and (?:consider saving|update)|work kanban task \S+$"
+    r"|You are running as Hermes' background skill CURATOR"
+)
+_NOT_TYPED = (
+    "[Continuing toward your standing goal",
+    "[System",
+    "[SYSTEM",
+    "[IMPORTANT:",
+    "[ASYNC DELEGATION",
+    "[Your active task list",
+)
 _TURN_CAP = "You've reached the maximum number of tool-calling iterations"
 _INVOKED = re.compile(
     r'\[(?:IMPORTANT|SYSTEM): [^\n]*?invoked the "([^"]+)" ((?:stacked )?skill bundle)?'
@@ -37,14 +65,14 @@ _IN_BUNDLE = re.compile(r"\nUser instruction: (.*?)(?:\n\n\[Loaded as part of|\Z
 # message can spill into a temporary file.
 _IN_ORDER = """
 WITH RECURSIVE
-  human AS (SELECT * FROM sessions WHERE coalesce(source, '') NOT IN ('cron', 'subagent', 'tool')),
+  human AS (SELECT * FROM sessions WHERE coalesce(source, '') NOT IN {automated}),
   talk(id, root, began, ended_at, end_reason) AS (
     SELECT id, id, started_at, ended_at, end_reason FROM human
     WHERE parent_session_id IS NULL OR parent_session_id NOT IN (SELECT id FROM sessions)
     UNION ALL
     SELECT child.id, talk.root, talk.began, child.ended_at, child.end_reason
     FROM talk JOIN sessions AS child ON child.parent_session_id = talk.id
-    WHERE coalesce(child.source, '') NOT IN ('cron', 'subagent', 'tool') AND (
+    WHERE coalesce(child.source, '') NOT IN {automated} AND (
       child.started_at >= talk.ended_at OR instr({model_config}, '_branched_from')
       OR talk.end_reason = 'compression' AND child.started_at >= coalesce(talk.ended_at, 0) - 1))
 SELECT talk.root, messages.id FROM talk JOIN messages ON messages.session_id = talk.id
@@ -99,7 +127,11 @@ def _fitted_to(db: sqlite3.Connection) -> dict[str, str]:
         for table in ("sessions", "messages")
     )
     model_config = "child.model_config" if "model_config" in sessions else "NULL"
-    return {"kept": _kept_rows(messages), "model_config": model_config}
+    return {
+        "kept": _kept_rows(messages),
+        "model_config": model_config,
+        "automated": str(_AUTOMATED),
+    }
 
 
 def _kept_rows(columns: set[str]) -> str:
@@ -111,11 +143,16 @@ def _kept_rows(columns: set[str]) -> str:
 
 def _steps(rows: Iterable[tuple[Any, ...]]) -> Iterator[Step]:
     views: dict[str, str] = {}
+    is_own_work = False
     for role, content, call_id, calls, at in rows:
         is_multipart = isinstance(content, str) and content.startswith(_MULTIPART)
         text = text_of(_parsed(content.removeprefix(_MULTIPART)) if is_multipart else content)
         if text.startswith(_SUMMARIES):
             text = ""
+        if role == "user" and text and not text.startswith(_NOT_TYPED):
+            is_own_work = bool(_HERMES_OWN_WORK.match(text))
+        if is_own_work:
+            continue
         if role == "user" and text:
             yield from _request(text, at if isinstance(at, int | float) else 0.0)
         elif role == "assistant":
@@ -130,6 +167,12 @@ def _steps(rows: Iterable[tuple[Any, ...]]) -> Iterator[Step]:
                 yield called
         elif role == "tool":
             result, viewed = as_mapping(text), views.pop(str(call_id), None)
+            if isinstance(status := result.get("exit_code"), int) and status >= 0:
+                yield Printed(str(call_id), str(result.get("output") or ""), status)
+            elif "total_lines" in result and not (result.get("truncated") or result.get("error")):
+                yield Read(str(call_id), without_line_numbers(str(result.get("content") or "")))
+            if not viewed:
+                yield Returned(str(call_id), text)
             if result.get("error") or result.get("success") is False or result.get("exit_code"):
                 yield Failed(str(call_id), str(result.get("error") or result.get("output") or text))
             # A large skill's result is stored as a preview, which is no longer valid JSON.

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from evolution.cases.history import claude, codex, hermes, transcripts
-from evolution.cases.history.exchange import Exchange, Step, exchanges_in
+from evolution.cases.history.exchange import Exchange
+from evolution.cases.history.steps import Step
+from evolution.cases.history.turns import exchanges_in
 from evolution.cases.tables import Note
 from evolution.domain.errors import InputError
 from evolution.system.folders import hermes_home
@@ -18,7 +20,11 @@ _Conversations = Iterator[Iterable[Exchange]]
 
 
 def exchanges(
-    note: Note, *, since: float = 0.0, keep: Callable[[Exchange], bool] = lambda _: True
+    note: Note,
+    *,
+    since: float = 0.0,
+    keep: Callable[[Exchange], bool] = lambda _: True,
+    with_results: bool = False,
 ) -> Iterator[Exchange]:
     """People's requests made after `since`, a conversation at a time.
 
@@ -41,7 +47,7 @@ def exchanges(
                 read += 1
                 if keep(exchange):
                     kept += 1
-                    yield exchange.redacted()
+                    yield (exchange if with_results else exchange.without_results()).redacted()
             talks += read > read_before
         gave = f"{kept:,} of {count(read, 'request')} in {count(talks, 'conversation')}"
         shares.append(f"{name} gave {gave}" if read else f"{name} has none")

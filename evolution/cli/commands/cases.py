@@ -56,7 +56,7 @@ def mine(skill: str, as_json: bool, repo: Path | None) -> None:
 
     found = 0
     for found, exchange in enumerate(mined(_name_in_history(skill, repo), warn), 1):
-        correction = exchange.follow_up if exchange.corrected else None
+        correction = exchange.correction or None
         if as_json:  # Row by row, since a history can be larger than memory.
             row = case_of(exchange).as_written()
             row |= {"agent": exchange.agent, "reply": exchange.reply, "correction": correction}

@@ -10,6 +10,7 @@ from evolution.phases import PHASES
 COMMANDS = {
     "demo": "evolution.cli.commands.demo:demo",
     "skills": "evolution.skills.list_skills:skills",
+    "check": "evolution.check.command:check",
     **{phase.kind: phase.command for phase in PHASES.values()},
     "cases": "evolution.cli.commands.cases:cases",
     "methods": "evolution.cli.commands.methods:methods",

@@ -1,7 +1,8 @@
 """Find skills: in a Hermes checkout or home, or in any folder of Agent Skills."""
 
 import os
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
@@ -16,8 +17,16 @@ FILE_NAME = "SKILL.md"
 MAX_FILE_BYTES = 2**20
 _DEEPEST = 6
 _SKIPPED = {"node_modules", "venv", "site-packages", "__pycache__"}
-_SUPPORT = {"references", "scripts", "assets"}
-_HIDDEN_BUT_SEARCHED = {".claude", ".agents", ".codex", ".hermes"}
+_SUPPORT = {"references", "scripts", "assets", "evals"}
+_AGENT_HOMES = (
+    *(".claude", ".agents", ".codex", ".config/opencode", ".opencode"),
+    *(".copilot", ".gemini", ".cursor"),
+)
+_HIDDEN_BUT_SEARCHED = {".claude", ".agents", ".codex", ".hermes", ".opencode", ".config"}
+_COLLECTIONS = ("skills", "skill")
+_PUT_AWAY = re.compile(
+    r"\.(?:git|hub|.*(?:archive|backup|bak|cache|trash|quarantine|disabled|venv|tmp|old).*)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +79,7 @@ def places(repo: Path | None) -> list[Path]:
         *usual_checkouts(),
         hermes_home() / "skills",
         *([project] if project not in (home, *home.parents) else []),
-        *(home / agent / "skills" for agent in (".claude", ".agents", ".codex")),
+        *(home / agent / "skills" for agent in _AGENT_HOMES),
     ]
     return [place for place in dict.fromkeys(usual) if place.is_dir()]
 
@@ -134,7 +143,16 @@ def _below(folder: Path, seen: set[Path], depth: int) -> Iterator[Skill]:
     if (folder / "journal.sqlite").exists():  # A run's folder holds a copy, not a skill.
         return
     for child in sorted(folder.iterdir()):
-        is_hidden = child.name.startswith(".") and child.name not in _HIDDEN_BUT_SEARCHED
         is_support = is_skill and child.name in _SUPPORT
-        if not (is_hidden or is_support or child.name in _SKIPPED) and child.is_dir():
+        if not is_support and child.is_dir() and is_searched(child):
             yield from _below(child, seen, depth + 1)
+
+
+def is_searched(folder: Path, holds: Callable[[Path], bool] = os.path.isdir) -> bool:
+    """A hidden folder counts if it holds a collection, as `.github` may, or lies in one."""
+    name = folder.name
+    if not name.startswith(".") or name in _HIDDEN_BUT_SEARCHED:
+        return name not in _SKIPPED and (name, folder.parent.name) != ("worktrees", ".claude")
+    return not _PUT_AWAY.fullmatch(name) and (
+        folder.parent.name in _COLLECTIONS or any(holds(folder / n) for n in _COLLECTIONS)
+    )

@@ -2,7 +2,9 @@
 
 import re
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -53,6 +55,10 @@ class Document:
         texts = {name: value.strip() for name, value in loaded.items() if isinstance(value, str)}
         return texts, _doubt([name for name, _ in _FIELD.findall(text)], texts)
 
+    def table(self) -> Mapping[str, Any]:
+        """Every field, nested ones too. Empty unless the frontmatter is valid YAML."""
+        return _valid_fields(self.head) or {}
+
     def around(self, name: str) -> tuple[str, str] | None:
         """The whole text before and after one top-level value. None if it cannot be told apart."""
         pattern = rf"^{re.escape(name)}[ \t]*:[ \t]*(?P<value>{_VALUE})"
@@ -78,6 +84,7 @@ class Document:
         return before + gap + _scalar(value, self.head[len(before)]) + after
 
 
+@lru_cache(maxsize=4096)
 def _loaded(text: str) -> dict[str, Any]:
     loaded = yaml.load(bounded_yaml(text), TextLoader) or {}
     if not isinstance(loaded, dict):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from pathlib import PurePosixPath
+from typing import Any
 from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
@@ -14,6 +15,11 @@ _IN_OWN_FOLDER = re.compile(rf"(?:\$\{{?\w*SKILL_DIR\}}?|\{{baseDir\}})/({_PATH}
 _IN_USUAL_FOLDER = re.compile(
     rf"(?<![\w./~$}}>-])(?:\./)?((?:references?|scripts|assets|templates|examples)/{_PATH})"
 )
+_LIKE_A_TARGET = re.compile(
+    r"""\](?:\(|:(?=\s*(?:<|\S++[ \t]*(?:[\r\n"'(]|\Z))))"""
+    r"\s*(<[^>\n]*|(?:[^\s()\]]|\([^\s()]*\))+)"
+)
+_BLOCKS, _INLINE = MarkdownIt("commonmark").enable("table").disable("inline"), MarkdownIt()
 _ELSEWHERE = re.compile(r"[A-Za-z][\w+.-]*:|[/~#]|www\.")
 _MADE_UP = re.compile(r"[{}<>$*]|\.\.\.|…|path/to/")
 
@@ -36,23 +42,35 @@ def dead_links(name: str, text: str, exists: Callable[[str], bool]) -> list[str]
         for path in _IN_USUAL_FOLDER.findall(text)
         if path.startswith("references/") or is_there(path.partition("/")[0])
     ]
-    paths = dict.fromkeys([*linked_paths(text), *mentioned])
+    # Parsing is slow, and most texts have no link that could be dead, in code or out of it.
+    plain = (_path(target) for target in _LIKE_A_TARGET.findall(text))
+    may_be_dead = any(path and not is_there(path) for path in plain)
+    linked = linked_paths(text) if may_be_dead else _IN_OWN_FOLDER.findall(text)
+    paths = dict.fromkeys([*linked, *mentioned])
     return [path for path in paths if not (_MADE_UP.search(path) or is_there(path))]
 
 
 @lru_cache(maxsize=256)
 def linked_paths(text: str) -> tuple[str, ...]:
     """Relative links and images outside code, and paths that start with the skill's folder."""
-    targets = (unquote(re.split("[#?]", t)[0]) for t in _targets(text) if not _ELSEWHERE.match(t))
-    # A bare word, as in [title](url), shows a form and names no file.
-    linked = [path for path in targets if "." in path or "/" in path]
+    linked = filter(None, map(_path, _targets(text)))
     return tuple(dict.fromkeys([*linked, *_IN_OWN_FOLDER.findall(text)]))
+
+
+def _path(target: str) -> str | None:
+    target = target.removeprefix("<")
+    path = unquote(re.split("[#?]", target)[0])
+    # A bare word, as in [title](url), shows a form and names no file.
+    return path if not _ELSEWHERE.match(target) and ("." in path or "/" in path) else None
 
 
 def _targets(text: str) -> Iterator[str]:
     if "](" not in text and "]:" not in text:
         return
-    for block in MarkdownIt("commonmark").enable("table").parse(text):
-        for token in block.children or ():
+    references: dict[str, Any] = {}
+    for block in _BLOCKS.parse(text, references):
+        if block.type != "inline" or "]" not in block.content:
+            continue
+        for token in _INLINE.parseInline(block.content, references)[0].children or ():
             if target := token.attrs.get("href") or token.attrs.get("src"):
                 yield str(target)

@@ -1,0 +1,60 @@
+"""Keys that were left in a skill's files."""
+
+import re
+import string
+from collections.abc import Iterator
+
+from evolution.check.edition import Edition, holds_cases
+from evolution.check.finding import Finding
+from evolution.domain.case import fingerprint
+from evolution.text.secrets import find_secrets
+
+_IN_A_KEY = (string.ascii_letters + string.digits + "_-").encode()
+_AS_RUNS = bytes.maketrans(_IN_A_KEY, b"a" * len(_IN_A_KEY))
+_RUN = b"a" * 20
+_LOOKS_RANDOM = re.compile(rb"\d|[A-Za-z]{20}")
+_OTHER_SIGNS = re.compile(rb"://[^\s/:@]{1,200}:[^\s/@]{1,200}@"), re.compile(rb"PRIVATE KEY")
+_AROUND, _LONGEST_KEY = 100, 8000
+_PLACEHOLDER = re.compile(
+    r"(?i)x{5}|0{8}|\*{3}|\.{3}|…|[<{$\[%]|your|placeholder|redacted|changeme|[-_]here\b"
+    r"|:\w*(?:pass|pwd|secret|token|key)\w*@|://(\w+):\1@"
+)
+_MAY_BE_A_SAMPLE = re.compile(r"(?i)example|sample|dummy|fake|^eyJ|^://|^[a-z_-]+$(?<![a-z]{20})")
+
+
+def secret_findings(skill: Edition) -> Iterator[Finding]:
+    for name, data in skill.content.files.items():
+        if b"\0" in data[:8000]:
+            continue
+        for secret in sorted(find_secrets(_suspect_parts(data))):
+            is_bare_header = secret.startswith("-----") and not re.search(r"[\w+/]{20}", secret)
+            if is_bare_header or _PLACEHOLDER.search(secret[:200]):
+                continue
+            is_sure = not (_MAY_BE_A_SAMPLE.search(secret) or holds_cases(name))
+            yield skill.found(
+                "secret",
+                "error" if is_sure else "warning",
+                f"{name} holds what looks like a key or a password. If it is real, revoke it, "
+                "and have the skill read it from an environment variable.",
+                file=name,
+                at=secret.partition("\n")[0],
+                marks=[fingerprint(secret)],
+            )
+
+
+def _suspect_parts(data: bytes) -> str:
+    """The detectors read 2 MB a second. Every key has a long run of letters, or another sign."""
+    runs, spans, end = data.translate(_AS_RUNS) + b" ", [], 0
+    while (start := runs.find(_RUN, end)) >= 0:
+        end = start + len(_RUN)
+        while runs[end] == _RUN[0]:
+            end += 1
+        if _LOOKS_RANDOM.search(data, start, end):
+            spans.append((start - _AROUND, end + _AROUND))
+    for sign, reach in zip(_OTHER_SIGNS, (0, _LONGEST_KEY), strict=True):
+        spans += [(hit.start() - _AROUND, hit.end() + reach) for hit in sign.finditer(data)]
+    parts, end = [], 0
+    for start, stop in sorted(spans):
+        parts += [b"\n" * (start > end), data[max(start, end) : stop]]
+        end = max(end, stop)
+    return b"".join(parts).decode(errors="replace")

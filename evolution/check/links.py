@@ -1,0 +1,74 @@
+"""Links to files that are not there."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+from pathlib import Path
+
+from evolution.check.edition import Edition
+from evolution.check.finding import Finding, listed
+from evolution.skills.find import FILE_NAME
+from evolution.text.links import dead_links, linked_paths
+
+_LONGEST_PAGE = 100_000
+"""A longer supporting file is a copy of someone's manual, whose links were never the skill's."""
+_MAY_BE_MADE_UP = re.compile(
+    r"(?i)\b(?:e\.g\.|for example|example:|such as|like\b|if (?:it |there |present)|if .* exists?\b"
+    r"|optional|(?:creat|writ|sav|generat|mov|stor)(?:e|es|ing)\b|(?:add|put|mkdir|touch)\b)"
+    r"|\s>>?\s|\s(?:-o|--out\w*)[ =]"
+)
+_LONG_PATH = re.compile(r"(?<![\w./:$}~-])(\w[\w-]*)/[\w.-]+/[\w./-]+")
+
+
+def link_findings(skill: Edition, place: Path) -> Iterator[Finding]:
+    above = [folder for folder in skill.folder.parents if folder.is_relative_to(place)]
+
+    def exists(path: str) -> bool:
+        return path in skill.content.files or skill.exists(os.path.normpath(skill.folder / path))
+
+    def is_elsewhere(path: str) -> bool:
+        """An agent that works at the top of the repository finds it from there."""
+        return not path.startswith("..") and any(skill.exists(str(f / path)) for f in above)
+
+    for name in skill.read_by_agent():
+        is_page = name.endswith(".md") and len(skill.content.files[name]) <= _LONGEST_PAGE
+        if name != FILE_NAME and not (is_page and name.startswith(("references/", "reference/"))):
+            continue
+        text = skill.text(name)
+        dead = [path for path in dead_links(name, text, exists) if not is_elsewhere(path)]
+        if name == FILE_NAME:
+            yield from (_in_instructions(skill, path, text) for path in dead)
+        elif dead:
+            detail = f"{name} points to what does not exist: {listed(dead)}. Mend or remove each."
+            yield skill.found("dead_link", "warning", detail, file=name, at=dead[0], marks=dead)
+
+
+def _in_instructions(skill: Edition, path: str, text: str) -> Finding:
+    if path in linked_paths(text):
+        is_sure = not path.startswith("../../..") and (
+            "." in posixpath.basename(path) or "/" in path
+        )
+    else:
+        is_sure = any(_needs(skill, path, line) for line in text.split("\n") if path in line)
+    same_name = (
+        n for n in skill.content.files if posixpath.basename(n) == posixpath.basename(path)
+    )
+    near = next(same_name, None) if not path.endswith(FILE_NAME) else None
+    near = near or next(iter(get_close_matches(path, list(skill.content.files), 1, 0.88)), None)
+    advice = f"Did you mean {near}?" if near else "Add the file, or remove the mention."
+    return skill.found(
+        "dead_link",
+        "error" if is_sure else "warning",
+        f"{FILE_NAME} points to {path}, which does not exist. {advice}",
+        at=path,
+        marks=[posixpath.normpath(path)],
+    )
+
+
+def _needs(skill: Edition, path: str, line: str) -> bool:
+    """Not if the line gives an example, makes the file, or works in some other project."""
+    own = {name.partition("/")[0] for name in skill.content.files} | {path.partition("/")[0]}
+    is_abroad = any(top not in own for top in _LONG_PATH.findall(line))
+    return not (is_abroad or _MAY_BE_MADE_UP.search(line.partition(path)[0][-60:]))

@@ -1,0 +1,71 @@
+"""Everything that can be seen to be wrong with the skills as they stand. Calls no model."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from evolution.agents.hermes.install import ENTRY
+from evolution.check.alike import likeness_findings
+from evolution.check.edition import Edition
+from evolution.check.finding import Finding
+from evolution.check.header import SHOWN_BY_HERMES, SHOWN_BY_OTHERS, header_findings
+from evolution.check.keys import secret_findings
+from evolution.check.links import link_findings
+from evolution.check.programs import program_findings
+from evolution.check.usage import read_usage, usage_findings
+from evolution.core.constraints import MAX_SKILL_BYTES
+from evolution.domain.settings import Settings
+from evolution.skills.find import places, skills_below
+from evolution.system.folders import hermes_home
+from evolution.text.secrets import remember_environment
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    skills: Sequence[Edition]
+    """Those that were checked."""
+    findings: Sequence[Finding]
+
+
+def survey(settings: Settings, note: Callable[[str], None]) -> Report:
+    """Writes nothing."""
+    return surveyed(shelves(settings.repo), settings, note)
+
+
+def surveyed(
+    found: dict[Path, list[Edition]], settings: Settings, note: Callable[[str], None]
+) -> Report:
+    usage, findings = read_usage(note), []
+    for place, skills in found.items():
+        findings += [*faults(skills, place, settings), *usage_findings(skills, usage)]
+    return Report([skill for skills in found.values() for skill in skills], findings)
+
+
+def shelves(repo: Path | None) -> dict[Path, list[Edition]]:
+    """The skills of each place. One that is linked into several is checked in the first."""
+    found: dict[Path, list[Edition]] = {}
+    seen: set[Path] = set()
+    for place in map(Path.resolve, places(repo)):
+        folders = {skill.path.parent.resolve(): skill.path.parent for skill in skills_below(place)}
+        found.setdefault(place, []).extend(
+            Edition.on_disk(real if real.is_relative_to(place) else folder)
+            for real, folder in folders.items()
+            if real not in seen
+        )
+        seen.update(folders)
+    return found
+
+
+def faults(skills: Sequence[Edition], place: Path, settings: Settings) -> Iterator[Finding]:
+    """Those that lie in the files."""
+    remember_environment()
+    home = hermes_home().resolve()
+    is_checkout = any((folder / ENTRY).exists() for folder in (place, *place.parents))
+    for skill in skills:
+        is_of_hermes = is_checkout or home in skill.folder.parents
+        shown_chars = SHOWN_BY_HERMES if is_of_hermes else SHOWN_BY_OTHERS
+        yield from header_findings(skill, MAX_SKILL_BYTES, shown_chars)
+        yield from link_findings(skill, place)
+        yield from secret_findings(skill)
+        yield from program_findings(skill)
+    yield from likeness_findings(skills)

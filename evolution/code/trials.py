@@ -41,7 +41,7 @@ class Trial:
 class Trials:
     def __init__(self, session: Session, target: CodeTarget) -> None:
         self._target, self._timeout = target, session.settings.timeout
-        self._journal, self._python = session.journal, python_for(session, target)
+        self._journal, self._python = session.journal, python_for(session.settings, target)
         self._confined = is_confined(session, "Code that a model wrote")
 
     def __call__(self, program: Reproduction, candidate: Candidate) -> Trial:

@@ -18,12 +18,11 @@ NONE, TESTS = "none", "tests"
 def gates(session: Session, target: Target) -> list[CandidateCheck]:
     """Cheapest first. One that the user asked for and that cannot run is an InputError.
 
-    A target may have `default_gates`: `tests`, and benchmarks that apply unless --benchmark-gate
-    is given. One of those that cannot run is reported as not run, with the reason.
+    One of the target's default gates that cannot run is reported as not run, with the reason.
     """
     settings = session.settings
     asked = settings.benchmark_gate
-    defaults: Sequence[str] = () if NONE in asked else getattr(target, "default_gates", ())
+    defaults: Sequence[str] = () if NONE in asked else target.traits.default_gates
     names = [n for n in asked if n != NONE] if asked else [n for n in defaults if n != TESTS]
     # Every quick check comes before the first baseline, which may take hours.
     ladder = [

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from evolution.domain.candidate import Candidate, Refusal, Target
 from evolution.domain.case import CORRECTION_MARK, Case
+from evolution.domain.settings import MAX_SKILL_BYTES as MAX_SKILL_BYTES
 from evolution.text.lines import words
 from evolution.text.markdown import EXAMPLES_HEADING, protected_passages, split_examples
 from evolution.text.secrets import find_secrets
-
-MAX_SKILL_BYTES = 15_360
 
 # A shorter phrase is a rule's ordinary vocabulary. Of a long text, any one run counts as a copy.
 _FEWEST_WORDS, _FEWEST_CHARS, _RUN_WORDS = 4, 16, 12

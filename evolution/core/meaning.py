@@ -18,8 +18,6 @@ from evolution.text.markdown import Block, blocks
 
 MOST_LOST_SHARE = 0.25
 _NEGLIGIBLE_BYTES = 120
-_REWRITABLE_BYTES = {"tools": 500}
-"""By kind. A description is one short paragraph, which a good edit may write anew."""
 _KEPT_WORDS = 0.6
 
 
@@ -49,7 +47,7 @@ def untested_losses(target: Target, candidate: Candidate, cases: Sequence[Case])
     }
     after, untested = target.parts(candidate), []
     for name, old in target.parts(target.base).items():
-        if after.get(name) == old or (target.kind == "files" and not is_prose(name)):
+        if after.get(name) == old or (target.traits.holds_code and not is_prose(name)):
             continue
         spread = Counter(word for block in blocks(old) for word in set(words(block.text)))
         for block in lost_blocks(old, after.get(name, "")):
@@ -70,7 +68,7 @@ def meaning_check(
     before = target.parts(target.base)
     edited = _edited(target, candidate)
     edited_bytes = sum(len(before[name].encode()) for name in edited)
-    negligible = _REWRITABLE_BYTES.get(target.kind, 0) * len(edited) or _NEGLIGIBLE_BYTES
+    negligible = target.traits.rewritable_bytes * len(edited) or _NEGLIGIBLE_BYTES
     is_much = lost_bytes > max(negligible, MOST_LOST_SHARE * edited_bytes)
     is_reference = any(block.kind in ("table", "code") for block in lost)
     refused = (is_much or is_reference) and not cuts_wanted

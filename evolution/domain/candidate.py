@@ -1,7 +1,7 @@
 """The thing that evolves, as the exact bytes that would ship."""
 
 import hashlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -59,6 +59,26 @@ class Origin:
     """From `root` to the candidate's paths: empty, or ending in a slash."""
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Traits:
+    """What a target says of itself, so that shared code need not know its kind."""
+
+    is_loaded_by_name: bool = False
+    """A folder that an agent reads now and then, and no file of the agent's own source."""
+    holds_code: bool = False
+    """An edit may change what a program does, and not only what a model reads."""
+    is_sent_verbatim: bool = False
+    """Each part that an agent uses is in its first request, word for word."""
+    main_part: str | None = None
+    """Of several parts, the one that is always read. The others are files that it leads to."""
+    rewritable_bytes: int = 0
+    """How much of each part an edit may write anew, whatever the cases exercise."""
+    default_gates: tuple[str, ...] = ()
+    """`tests`, and the benchmarks that apply unless --benchmark-gate is given."""
+    unseen_by: Callable[[str], str | None] = lambda gate: None
+    """Why a built-in benchmark would never meet the text, and so could only pass."""
+
+
 class Target(Protocol):
     """All that differs between a skill, tool descriptions, a prompt section and code."""
 
@@ -66,6 +86,9 @@ class Target(Protocol):
     name: str
     origin: Origin
     base: Candidate
+
+    @property
+    def traits(self) -> Traits: ...
 
     @property
     def brief(self) -> str:

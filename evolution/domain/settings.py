@@ -9,6 +9,8 @@ from typing import Any
 
 from evolution.domain.errors import InputError
 
+MAX_SKILL_BYTES = 15_360
+
 
 def flag(default: Any, help: str, **more: Any) -> Any:
     """`more` may hold choices, least, most, metavar, also (other names) and search_only."""
@@ -153,6 +155,11 @@ class SearchSettings(Flags):
 
 @dataclass(frozen=True, kw_only=True)
 class GateSettings(Flags):
+    max_bytes: int = flag(
+        MAX_SKILL_BYTES,
+        "The size limit of a SKILL.md, and of each Markdown file beside it.",
+        least=1,
+    )
     run_tests: bool = flag(False, "Run the tests that concern the change, on each finalist.")
     all_tests: bool = flag(False, "Run the whole suite, through the repository's own runner.")
     test_cmd: str | None = flag(None, "The test command. Implies --run-tests.", metavar="CMD")

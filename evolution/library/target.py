@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from evolution.core.constraints import MAX_SKILL_BYTES, size_refusals
-from evolution.domain.candidate import Candidate, Origin, Refusal
+from evolution.domain.candidate import Candidate, Origin, Refusal, Traits
 from evolution.text.lines import line_ending, restyle, with_line_feeds
 from evolution.text.markdown import has_open_fence
 
@@ -25,6 +25,7 @@ class TextTarget:
     origin: Origin
     base: Candidate
     kind: str = "text"
+    traits = Traits()
 
     @property
     def brief(self) -> str:

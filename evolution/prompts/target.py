@@ -7,7 +7,7 @@ from functools import cached_property
 
 from evolution.agents.hermes.runner import Setup
 from evolution.core.constraints import size_refusals
-from evolution.domain.candidate import Candidate, Origin, Refusal
+from evolution.domain.candidate import Candidate, Origin, Refusal, Traits
 from evolution.prompts.places import SOUL, literal_in
 from evolution.text.frontmatter import BOM
 from evolution.text.lines import line_ending, restyle, with_line_feeds
@@ -50,6 +50,12 @@ class SectionTarget:
     kind: str = "prompt"
     default_gates: tuple[str, ...] = ("tests", "terminal", "tblite-fast", "tblite", "yc-bench")
     """Every conversation reads the system prompt, so a change climbs the whole ladder."""
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(
+            is_sent_verbatim=True, default_gates=self.default_gates, unseen_by=self.unseen_by
+        )
 
     @cached_property
     def path(self) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from evolution.core.constraints import size_refusals
-from evolution.domain.candidate import Candidate, Refusal
+from evolution.domain.candidate import Candidate, Refusal, Traits
 from evolution.domain.errors import InputError
 from evolution.skills.find import FILE_NAME
 from evolution.skills.target import SkillTarget, document, is_text
@@ -20,6 +20,7 @@ ELLIPSIS = "..."
 class DescriptionTarget(SkillTarget):
     shown_chars: int = MAX_CHARS
     """How much of a long description the agent is shown."""
+    traits = Traits(is_loaded_by_name=True)
 
     @property
     def brief(self) -> str:

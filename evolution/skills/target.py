@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from evolution.core.constraints import MAX_SKILL_BYTES, size_refusals
-from evolution.domain.candidate import Candidate, Origin, Refusal
+from evolution.domain.candidate import Candidate, Origin, Refusal, Traits
 from evolution.domain.errors import InputError
 from evolution.skills.find import FILE_NAME, Skill, why_unusable
 from evolution.system import checkout, stored
@@ -28,6 +28,7 @@ class SkillTarget:
     origin: Origin
     base: Candidate
     kind: str = "skill"
+    traits = Traits(is_loaded_by_name=True, main_part=BODY)
 
     @property
     def brief(self) -> str:

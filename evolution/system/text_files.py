@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from evolution.domain.candidate import Candidate, Origin
+from evolution.domain.candidate import Candidate, Origin, Traits
 from evolution.text.frontmatter import BOM
 from evolution.text.lines import line_ending, restyle, with_line_feeds
 
@@ -14,6 +14,7 @@ class TextFiles:
     name: str
     origin: Origin
     base: Candidate
+    traits = Traits(holds_code=True)
 
     def is_editable(self, path: str) -> bool:
         raise NotImplementedError

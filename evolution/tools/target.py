@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from evolution.core.constraints import size_refusals
-from evolution.domain.candidate import Candidate, Origin, Refusal
+from evolution.domain.candidate import Candidate, Origin, Refusal, Traits
 from evolution.text.json_strings import rewritten_json
 from evolution.text.literals import Literal, rewritten, same_but_for_layout, surroundings
 from evolution.tools.in_json import tools_in_json
@@ -44,6 +44,8 @@ class ToolsTarget:
     kept: Sequence[str] = ()
     """Passages that the agent's code finds by exact match."""
     kind: str = "tools"
+    # A description is one short paragraph, which a good edit may write anew.
+    traits = Traits(is_sent_verbatim=True, rewritable_bytes=MAX_TOOL_CHARS)
 
     @property
     def brief(self) -> str:

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -36,7 +37,7 @@ def project(project):
 def climb(project, *texts, defaults=(), **flags):
     """For each text, as search_files's description: its checks, by name."""
     target = load(None, project.repo, (), print)
-    target.default_gates = defaults
+    target.traits = replace(target.traits, default_gates=defaults)
     with open_session(Settings(out=project.new_path("out"), **flags), Progress(), "x") as session:
         ladder = benchmark_gate.gates(session, target)
         finalists = [target.with_parts(target.base, {"search_files": text}) for text in texts]

@@ -3,7 +3,6 @@
 import json
 import os
 import shlex
-from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
 
@@ -20,11 +19,13 @@ from evolution.domain.check import Check
 from evolution.domain.errors import CallError, InputError
 from evolution.models.local_model import LOCAL
 from evolution.session import Session
+from evolution.store.rows import Row
 from evolution.system import process, sandbox
 from evolution.system.folders import scratch_folder, write_candidate
 from evolution.text.lines import count
 
 _READY_SECONDS = 120
+_CHECK = Row[Check]("benchmark")
 
 
 class Benchmark:
@@ -34,15 +35,14 @@ class Benchmark:
         self._variables = {
             "EVOLVE_GATE_DIR": str(file.path.parent),
             "EVOLVE_BUILT_IN": str(BUILT_IN),
-            "EVOLVE_PYTHON": python_for(session, target),
-            "EVOLVE_SKILL": target.name if target.kind == "skill" else "",
+            "EVOLVE_PYTHON": python_for(session.settings, target),
+            "EVOLVE_SKILL": target.name if target.traits.is_loaded_by_name else "",
             "EVOLVE_MODEL": session.models.name("agent") or "",
             "EVOLVE_API_BASE": session.settings.eval_api_base or session.settings.api_base or "",
         }
         self._unrecorded: dict[str, str] = {}
         """Variables that have no part in the baseline's name."""
-        unseen_by = getattr(target, "unseen_by", None)
-        if unseen_by and file.path.parent == BUILT_IN and (why := unseen_by(file.name)):
+        if file.path.parent == BUILT_IN and (why := target.traits.unseen_by(file.name)):
             raise self._cannot_run(f"it would never see this change: {why}")
         self._require_ready()
         if file.runs_hermes:
@@ -51,8 +51,8 @@ class Benchmark:
 
     def __call__(self, candidate: Candidate) -> Check:
         key = f"{self._file.path} {self._file.fingerprint} {candidate.id}"
-        if stored := self._session.journal.get("benchmark", key):
-            return Check(**stored)
+        if stored := _CHECK.get(self._session.journal, key):
+            return stored
         try:
             before = self._baseline()
         except CallError as error:
@@ -61,8 +61,7 @@ class Benchmark:
             check = self._compared(before, self._run(candidate, "a finalist"))
         except CallError as error:
             return Check(self._file.name, "failed", f"it gave no result: {error}")
-        self._session.journal.add("benchmark", asdict(check), key)
-        return check
+        return _CHECK.add(self._session.journal, check, key)
 
     def require_baseline(self) -> None:
         try:
@@ -153,7 +152,7 @@ class Benchmark:
 
     def _require_hermes(self) -> None:
         session = self._session
-        if not (is_hermes(self._target) or self._target.kind == "skill"):
+        if not (is_hermes(self._target) or self._target.traits.is_loaded_by_name):
             raise self._cannot_run(
                 "it runs Hermes, which would never see this change. Use it on a skill, or on a "
                 "git checkout of Hermes"

@@ -26,7 +26,7 @@ def files_concerning(
     must be a common word. `by_kind` lets even a word such as "prompt" count.
     """
     origin, base = target.origin, target.base
-    if target.kind == "skill":
+    if target.traits.is_loaded_by_name:
         return _mentioning(origin, [target.name])
     changed = candidate.changed_from(base) if candidate else base.files
     names = [word for name in changed for word in _names_of(PurePosixPath(origin.prefix + name))]

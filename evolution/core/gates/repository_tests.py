@@ -10,7 +10,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from evolution.core.gates import choose_tests
-from evolution.core.gates.workspace import python_for, runs_new_code, workspace
+from evolution.core.gates.workspace import python_for, workspace
 from evolution.domain.candidate import Candidate, Target
 from evolution.domain.check import Check
 from evolution.domain.errors import CallError, InputError
@@ -19,7 +19,6 @@ from evolution.system import process, sandbox
 from evolution.text.lines import count
 
 TIMEOUT_SECONDS, WHOLE_SUITE_TIMEOUT_SECONDS = 1800, 4 * 3600
-_TEXT_KINDS = ("skill", "tools", "prompt")
 # For a runner that starts pytest in a blank environment, or many times, and for unittest.
 _PRINTED_FAILURE = re.compile(
     r"\b(?:FAILED|ERROR) (\S+\.py(?:::[^\s\[]+(?:\[.*?\])?)?)|^(?:FAIL|ERROR): (\w+ \(\S+\))",
@@ -40,7 +39,7 @@ class RepositoryTests:
         settings = session.settings
         if settings.test_cmd and settings.all_tests:
             raise InputError("--test-cmd and --all-tests both choose the tests. Give one of them.")
-        self._target, self._python = target, python_for(session, target)
+        self._target, self._python = target, python_for(settings, target)
         self._timeout = WHOLE_SUITE_TIMEOUT_SECONDS if settings.all_tests else TIMEOUT_SECONDS
         self._is_asked = settings.run_tests
         self._command, self._progress = settings.test_cmd, session.progress
@@ -145,7 +144,7 @@ class RepositoryTests:
     def _time_for(self, command: str) -> float:
         """New code may loop for ever, and the baseline shows how long the tests should take."""
         seconds = self._baseline_seconds.get(command)
-        if seconds is None or not runs_new_code(self._target):
+        if seconds is None or not self._target.traits.holds_code:
             return self._timeout
         return min(self._timeout, 60 + 20 * seconds)
 
@@ -153,7 +152,7 @@ class RepositoryTests:
 def _is_confined(session: Session, target: Target) -> bool:
     """A command that the user typed, run on changed text, is their own program like --agent-cmd."""
     problem = sandbox.why_unavailable()
-    if problem and session.settings.test_cmd and target.kind in _TEXT_KINDS:
+    if problem and session.settings.test_cmd and not target.traits.holds_code:
         session.note(f"--test-cmd ran without a sandbox, since bubblewrap does not work: {problem}")
         return False
     return sandbox.is_confined(session, "The repository's test suite")

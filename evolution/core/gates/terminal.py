@@ -25,6 +25,7 @@ from evolution.domain.check import Check
 from evolution.domain.errors import BudgetSpent, CallError, InputError
 from evolution.models.local_model import LOCAL
 from evolution.session import Session
+from evolution.store.rows import Row
 from evolution.system import sandbox
 from evolution.system.folders import scratch_folder, write_candidate
 from evolution.text.lines import count, shorten
@@ -34,6 +35,7 @@ TOLERANCE = 0.02
 _SECOND_LOOKS = 2
 """One task is worth more than the tolerance, so a difference counts only if it keeps recurring."""
 _TOOLSETS = (*USUAL_TOOLSETS, "memory", "session_search", "todo")
+_PASSED = Row[bool](TERMINAL)
 
 Outcomes = dict[str, bool | None]
 """By task. None where the rollout failed, which says nothing about the text."""
@@ -126,8 +128,8 @@ class TerminalTasks:
             attempt = partial(self._attempt, runner, self._tasks[task], setup)
             try:
                 key = f"{candidate.id} {task} {look}"
-                return bool(
-                    session.journal.once(TERMINAL, key, lambda: session.retry(attempt, paced=True))
+                return _PASSED.once(
+                    session.journal, lambda: session.retry(attempt, paced=True), key
                 )
             except CallError as error:
                 self._trouble = shorten(str(error), 200)
@@ -150,7 +152,7 @@ class TerminalTasks:
         if own := getattr(target, "hermes_setup", None):
             setup: Setup = own(candidate)
             return replace(setup, toolsets=tuple(dict.fromkeys([*_TOOLSETS, *setup.toolsets])))
-        if target.kind != "skill":
+        if not target.traits.is_loaded_by_name:
             return Setup(source=candidate, toolsets=_TOOLSETS)
         if not candidate.files.get("SKILL.md"):
             return Setup(toolsets=_TOOLSETS)
@@ -159,7 +161,7 @@ class TerminalTasks:
     def _is_seen(self, candidate: Candidate) -> bool:
         """A pass would mean nothing for, say, the description of a tool that is not offered."""
         target = self._target
-        if target.kind not in ("tools", "prompt"):
+        if not target.traits.is_sent_verbatim:
             return True
         before = target.parts(target.base)
         changed = [text for name, text in target.parts(candidate).items() if text != before[name]]
@@ -178,7 +180,7 @@ class TerminalTasks:
         install = find_install(session.settings)
         is_of_source = (target.origin.root / target.origin.prefix).resolve() == install.source
         is_of_home = hasattr(target, "hermes_setup") and not self._setup(target.base).source.files
-        if not (is_of_source or is_of_home or target.kind == "skill"):
+        if not (is_of_source or is_of_home or target.traits.is_loaded_by_name):
             raise InputError(f"it runs the Hermes in {install.source}, which lacks these files")
         sandbox.is_confined(session, "Hermes's shell")
         session.models["agent"]  # A missing key shows now.

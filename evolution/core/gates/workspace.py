@@ -13,7 +13,7 @@ from pathlib import Path
 from evolution.agents.hermes.install import find_install
 from evolution.domain.candidate import Candidate, Target
 from evolution.domain.errors import InputError
-from evolution.session import Session
+from evolution.domain.settings import Settings
 from evolution.system import checkout, process
 from evolution.system.folders import scratch_folder
 from evolution.system.sandbox import Sandbox, python_folders
@@ -81,25 +81,21 @@ def workspace(
                 network=network,
                 # Benchmarks, which have the network, start whole agents.
                 max_memory_bytes=MAX_MEMORY_BYTES
-                if runs_new_code(target) and not network
+                if target.traits.holds_code and not network
                 else None,
             )
         yield Workspace(folder=folder, results=results, env=env, sandbox=sandbox)
 
 
-def runs_new_code(target: Target) -> bool:
-    return target.kind in ("code", "files")
-
-
-def python_for(session: Session, target: Target) -> str:
+def python_for(settings: Settings, target: Target) -> str:
     """The interpreter that has the repository's dependencies."""
-    if named := session.settings.hermes_python:
+    if named := settings.hermes_python:
         if found := shutil.which(Path(named).expanduser()):
             return str(Path(found).absolute())
         raise InputError(f"--hermes-python: {named} is not a program. Check the path.")
     if is_hermes(target):
         with suppress(InputError):
-            return str(find_install(session.settings).python)
+            return str(find_install(settings).python)
     own = (target.origin.root / name / "bin" / "python" for name in _VENVS)
     return next((str(python) for python in own if python.is_file()), sys.executable)
 

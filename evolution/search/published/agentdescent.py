@@ -162,7 +162,7 @@ def _cheap_gain(lab: Lab, old: Candidate, new: Candidate) -> float:
 
 def _is_harness(lab: Lab) -> bool:
     """A skill is read now and then. Anything else has a wide blast radius."""
-    return lab.target.kind != "skill"
+    return not lab.target.traits.is_loaded_by_name
 
 
 AGENTDESCENT = Seams(

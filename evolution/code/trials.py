@@ -10,7 +10,8 @@ from typing import Any
 
 from evolution.code.reproduction import Reproduction
 from evolution.code.target import CodeTarget
-from evolution.core.gates.workspace import python_for, workspace
+from evolution.core.gates.lent_pytest import lend_pytest
+from evolution.core.gates.workspace import is_hermes, python_for, workspace
 from evolution.domain.candidate import Candidate, Refusal
 from evolution.domain.errors import CallError
 from evolution.session import Session
@@ -43,6 +44,7 @@ class Trials:
         self._target, self._timeout = target, session.settings.timeout
         self._journal, self._python = session.journal, python_for(session.settings, target)
         self._confined = is_confined(session, "Code that a model wrote")
+        self._lent = lend_pytest(self._python, session.cleanup) if is_hermes(target) else []
 
     def __call__(self, program: Reproduction, candidate: Candidate) -> Trial:
         """The base sets the norm for a program: how long it takes, and where it writes."""
@@ -76,7 +78,9 @@ class Trials:
     ) -> tuple[process.Finished, dict[str, Any]]:
         laid_out = candidate.with_files({program.path: program.source.encode()})
         needs = [shlex.quote(self._python)]
-        with workspace(self._target, laid_out, confined=self._confined, needs=needs) as place:
+        with workspace(
+            self._target, laid_out, confined=self._confined, needs=needs, lent=self._lent
+        ) as place:
             runner = shutil.copy(Path(__file__).with_name("inside.py"), place.results)
             report = place.results / "report.json"
             words = [self._python, "-B", str(runner), str(report), program.kind, program.path]

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from evolution.agents.hermes.configured import adopt_model
-from evolution.agents.hermes.install import ENTRY, Install, find_install, find_source
+from evolution.agents.hermes.install import ENTRY, Install, find_install, find_source, is_installed
 from evolution.domain.errors import InputError
 from evolution.session import Session
 from evolution.system.folders import hermes_home
@@ -20,13 +20,18 @@ def chosen_hermes(
     settings = replace(session.settings, repo=repo or session.settings.repo)
     if settings.agent_cmd or settings.agent not in (None, "hermes"):
         return None
+    is_asked = settings.agent or settings.hermes_python
+    is_elsewhere = must_be_there and find_source(settings) != repo
     try:
-        install = find_install(settings)
-        if must_be_there and install.source.resolve() != repo:
+        if is_elsewhere:
             raise InputError(f"{repo} has no {ENTRY}, so Hermes cannot run from it.")
+        install = find_install(settings)
     except InputError as error:
-        if settings.agent or settings.hermes_python:
+        if is_asked:
             raise
+        if not is_elsewhere and is_installed(settings):
+            # A gain that another agent proved would say little about the user's own.
+            raise InputError(f"{error}\nTo do without Hermes, give --agent dspy.") from None
         if repo or find_source(settings):
             session.note(f"The agent is DSPy, not Hermes. {error}")
         return None

@@ -3,19 +3,21 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from evolution.agents.hermes.record import record_folder, recorded_python
 from evolution.domain.errors import CallError, InputError
 from evolution.domain.settings import Settings
 from evolution.system import process
 from evolution.system.folders import hermes_home
 
 ENTRY = "run_agent.py"
+_VENVS = ("venv", ".venv")
 _PROBE = """
 from importlib.util import find_spec
-missing = [name for name in ("openai", "yaml", "dotenv") if not find_spec(name)]
+missing = [name for name in ("openai", "dotenv") if not find_spec(name)]
 if missing:
     raise SystemExit("it lacks " + ", ".join(missing))
 print(getattr(find_spec("run_agent"), "origin", ""))
@@ -32,19 +34,19 @@ def find_install(settings: Settings) -> Install:
     """Raises InputError, which says what is missing."""
     source = find_source(settings)
     named = settings.hermes_python
-    problem = "none was found"
+    problem = None
     for python in [_named_python(named)] if named else _usual_pythons(settings):
         try:
             own_source = _source_known_to(python)
         except CallError as error:
-            problem = f"{python} will not do, as {error}"
+            problem = problem or f"{python} will not do, as {error}"
             continue
         if root := source or own_source:
             return Install(root, python)
-    if source or (named and problem != "none was found"):
+    if source or (named and problem):
         raise InputError(
             f"Hermes{f' in {source}' if source else ''} needs an interpreter with its "
-            f"dependencies, and {problem}. Name one with --hermes-python."
+            f"dependencies, and {problem or 'none was found'}. Name one with --hermes-python."
         )
     raise InputError(
         f"Hermes was not found. Point --repo or HERMES_AGENT_REPO at the folder that holds {ENTRY}."
@@ -53,6 +55,15 @@ def find_install(settings: Settings) -> Install:
 
 def find_source(settings: Settings) -> Path | None:
     return next(_sources(settings), None)
+
+
+def is_installed(settings: Settings) -> bool:
+    """Whether some Hermes was set up to run here. A bare clone of its source was not."""
+    usual = [place.resolve() for place in usual_checkouts()]
+    return any(
+        source in usual or record_folder(source) or any((source / v).is_dir() for v in _VENVS)
+        for source in _sources(settings)
+    )
 
 
 def usual_checkouts() -> list[Path]:
@@ -87,14 +98,22 @@ def _named_python(named: str) -> Path:
     return _in_real_folder(Path(found))
 
 
-def _usual_pythons(settings: Settings) -> list[Path]:
-    venvs = [root / name for root in _sources(settings) for name in ("venv", ".venv", "../venv")]
-    pythons = [venv / "bin" / "python" for venv in venvs]
+def _usual_pythons(settings: Settings) -> Iterator[Path]:
+    """One at a time, so that a broken install matters only if no earlier one works."""
+    for root in dict.fromkeys(_sources(settings)):
+        if recorded := recorded_python(root):  # A venv in the tree is then a stale one.
+            yield recorded
+        else:
+            yield from _present(root / name / "bin" / "python" for name in (*_VENVS, "../venv"))
     if command := shutil.which("hermes"):
-        pythons.append(Path(command).resolve().with_name("python"))
+        yield from _present([Path(command).resolve().with_name("python")])
     if Path(sys.executable).with_name("hermes").exists():
-        pythons.append(Path(sys.executable))
-    return list(dict.fromkeys(_in_real_folder(p) for p in pythons if os.access(p, os.X_OK)))
+        yield from _present([Path(sys.executable)])
+
+
+def _present(pythons: Iterable[Path]) -> list[Path]:
+    """Also a link to an interpreter that has gone, so that the error names it."""
+    return [_in_real_folder(python) for python in pythons if os.path.lexists(python)]
 
 
 def _in_real_folder(python: Path) -> Path:

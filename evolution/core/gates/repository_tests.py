@@ -10,7 +10,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from evolution.core.gates import choose_tests
-from evolution.core.gates.workspace import python_for, workspace
+from evolution.core.gates.lent_pytest import lend_pytest
+from evolution.core.gates.workspace import is_hermes, python_for, workspace
 from evolution.domain.candidate import Candidate, Target
 from evolution.domain.check import Check
 from evolution.domain.errors import CallError, InputError
@@ -52,6 +53,7 @@ class RepositoryTests:
                 "files. Give the command with --test-cmd, or use --all-tests."
             )
         self._confined = _is_confined(session, target)
+        self._lent = lend_pytest(self._python, session.cleanup) if is_hermes(target) else []
         self._baseline: dict[str, _Outcome] = {}
         self._baseline_seconds: dict[str, float] = {}
         if settings.dry_run and settings.all_tests:
@@ -122,7 +124,9 @@ class RepositoryTests:
 
     def _run(self, candidate: Candidate, commands: Sequence[str]) -> dict[str, _Outcome]:
         needs, outcomes = [commands[0], shlex.quote(self._python)], {}
-        with workspace(self._target, candidate, confined=self._confined, needs=needs) as place:
+        with workspace(
+            self._target, candidate, confined=self._confined, needs=needs, lent=self._lent
+        ) as place:
             for number, command in enumerate(commands):
                 report = place.results / f"{number}.xml"
                 options = (

@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from evolution.agents.hermes.install import find_install
+from evolution.agents.hermes.record import python_for_tests
 from evolution.domain.candidate import Candidate, Target
 from evolution.domain.errors import InputError
 from evolution.domain.settings import Settings
@@ -55,8 +56,12 @@ def workspace(
     confined: bool,
     needs: Sequence[str],
     network: bool = False,
+    lent: Sequence[Path] = (),
 ) -> Iterator[Workspace]:
-    """`needs` are commands or paths. In the sandbox, the files that they name can be read."""
+    """`needs` are commands or paths. In the sandbox, the files that they name can be read.
+
+    `lent` are folders of further Python packages.
+    """
     origin = target.origin
     with (
         checkout.scratch_checkout(origin, target.base, candidate) as folder,
@@ -70,6 +75,7 @@ def workspace(
         # The checkout comes first, or an editable install would have the user's tree tested.
         imports = [str(path) for path in (folder, folder / "src") if path.is_dir()]
         imports += filter(None, [os.environ.get("PYTHONPATH")])
+        imports += map(str, lent)
         env = _environment(confined) | {"PYTHONPATH": os.pathsep.join(imports)}
         sandbox = None
         if confined:
@@ -94,6 +100,8 @@ def python_for(settings: Settings, target: Target) -> str:
             return str(Path(found).absolute())
         raise InputError(f"--hermes-python: {named} is not a program. Check the path.")
     if is_hermes(target):
+        if python := python_for_tests(target.origin.root):
+            return str(python)
         with suppress(InputError):
             return str(find_install(settings).python)
     own = (target.origin.root / name / "bin" / "python" for name in _VENVS)

@@ -17,11 +17,12 @@ _CHAT = "hermes --yolo chat"
 _INSTALL = f"""set -eu
 export PATH="$HOME/.local/bin:$PATH"
 command -v uv || curl -LsSf https://astral.sh/uv/install.sh | sh
-uv venv --python 3.11 {_VENV}
+cd {_SOURCE}  # So that uv takes a Python which this Hermes's pyproject.toml allows.
+uv venv {_VENV}
 uv pip install --python {_VENV}/bin/python -e {_SOURCE}
 mkdir -p "$HOME/.local/bin" {_HOME}
 ln -sf {_VENV}/bin/hermes "$HOME/.local/bin/hermes"
-hermes version
+hermes --version
 """
 
 

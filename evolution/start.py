@@ -27,7 +27,16 @@ from evolution.system.folders import require_state_home
 from evolution.system.nesting import refuse_nested_runs
 from evolution.text.secrets import scrub
 
-FREE_TO_CHANGE = ("out", "workers", "timeout", "max_rollouts", "max_cost", "open_pr", "cluster")
+FREE_TO_CHANGE = (
+    "out",
+    "workers",
+    "timeout",
+    "max_rollouts",
+    "max_cost",
+    "price",
+    "open_pr",
+    "cluster",
+)
 """The settings that may differ when a run is resumed."""
 
 
@@ -46,7 +55,7 @@ def quote(request: RunRequest, settings: Settings, progress: Progress) -> dict[s
 
 
 def quote_for(session: Session, job: Job) -> dict[str, Any]:
-    return quote_of(session, job.target, job.agent.name, job.dataset, job.plan)
+    return quote_of(session, job.target, job.agent, job.dataset, job.plan)
 
 
 @contextmanager

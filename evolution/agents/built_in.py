@@ -1,10 +1,12 @@
 """The agents that need only a model: DSPy's, and those that work in several steps over it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from evolution.agents.planner import PlanningAgent
 from evolution.agents.refine import RefiningAgent
 from evolution.agents.steps import Instructions
+from evolution.domain.footprint import footprint_of
 from evolution.domain.rollout import Agent
 from evolution.session import Session
 
@@ -27,9 +29,10 @@ def built_in_agent(session: Session, instructions: Instructions, toolsets: Seque
     )
     if (outer := IN_STEPS.get(name := session.settings.agent)) is None:
         return worker
+    agent = outer(session, worker, instructions)
+    agent.footprint = replace(footprint_of(worker), conversations=_USUAL_STEPS)
     if session.settings.dry_run:
-        session.journal.add("agent_steps", _USUAL_STEPS)
         session.note(
             f"The quote counts {_USUAL_STEPS} steps a rollout. --agent {name} takes {outer.calls}."
         )
-    return outer(session, worker, instructions)
+    return agent

@@ -10,6 +10,7 @@ from evolution.agents.steps import Instructions, Steps, own_prompt
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.errors import CallError
+from evolution.domain.footprint import Footprint
 from evolution.domain.rollout import Agent, Reply
 from evolution.session import Session
 from evolution.system.folders import write_candidate
@@ -40,6 +41,7 @@ class _Step:
 
 
 class PlanningAgent:
+    footprint = Footprint()
     calls = f"1 to {1 + ROUNDS * (1 + STEPS_A_ROUND)}"
 
     def __init__(self, session: Session, worker: Agent, instructions: Instructions) -> None:

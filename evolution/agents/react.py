@@ -16,12 +16,15 @@ from evolution.agents.workbench import TOOLSETS, ToolFailed, Workbench
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.errors import CallError, EvolveError, InputError
+from evolution.domain.footprint import CALLS_WITH_TOOLS, Footprint
 from evolution.domain.rollout import NO_USAGE, Reply, ToolCall
 from evolution.session import Session
 from evolution.system import sandbox
 from evolution.system.folders import scratch_folder, write_candidate
 
 _SUBMIT = "submit"
+_FRAME_BYTES = 2400
+"""About the size of ReAct's instructions and the tools' schemas."""
 
 
 class ReActAgent:
@@ -36,6 +39,7 @@ class ReActAgent:
         self.name = f"{session.models['agent'].endpoint.model}, through dspy.ReAct"
         self._session, self._instructions = session, instructions
         self._toolsets = tuple(dict.fromkeys(toolsets))
+        self.footprint = Footprint(tool_bytes=_FRAME_BYTES, calls=CALLS_WITH_TOOLS)
         self._sandbox = sandbox.Sandbox(
             confined="terminal" not in toolsets
             or sandbox.is_confined(session, "The agent's shell"),

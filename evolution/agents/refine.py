@@ -8,6 +8,7 @@ from evolution.agents.request import request_of
 from evolution.agents.steps import Instructions, Steps, own_prompt
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
+from evolution.domain.footprint import Footprint
 from evolution.domain.rollout import Agent, Reply
 from evolution.session import Session
 from evolution.text.markdown import fenced
@@ -21,6 +22,7 @@ _APPROVED = re.compile(r"(?:\A|\n)[ *_`\"']*APPROVED[ *_`\"'.!]*\Z", re.IGNORECA
 
 
 class RefiningAgent:
+    footprint = Footprint()
     calls = f"2 to {1 + 2 * ROUNDS}"
 
     def __init__(self, session: Session, worker: Agent, instructions: Instructions) -> None:

@@ -28,6 +28,7 @@ GUARD_FAILED = 3
 MODEL_FLAGS = (
     *("eval_model", "optimizer_model", "judge_model"),
     *("api_base", "eval_api_base", "optimizer_api_base", "judge_api_base"),
+    *("reasoning_effort", "optimizer_reasoning_effort", "judge_reasoning_effort", "price"),
 )
 _HEADINGS = {
     CaseSettings: "Cases",
@@ -169,7 +170,7 @@ def _option(item: Field[Any]) -> Decorator:
         type=click.Path(path_type=Path) if kind is Path else kind,
         is_flag=kind is bool or None,
         multiple=is_list,
-        callback=split_commas if is_list else None,
+        callback=split_commas if is_list and not facts.get("has_commas") else None,
         default=item.default,
         show_default=item.default not in (None, (), False),
         metavar="|".join(choices) if choices else facts.get("metavar"),

@@ -8,12 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from evolution.domain.errors import InputError
+from evolution.domain.price import read_prices
+
+_EFFORT = {"choices": ["none", "minimal", "low", "medium", "high", "xhigh", "max"]}
 
 MAX_SKILL_BYTES = 15_360
 
 
 def flag(default: Any, help: str, **more: Any) -> Any:
-    """`more` may hold choices, least, most, metavar, also (other names) and search_only."""
+    """`more` may hold choices, least, most, metavar, also (other names), search_only, and
+    has_commas for a list whose values are not split at them."""
     return field(default=default, metadata={"help": help, **more})
 
 
@@ -74,6 +78,17 @@ class AgentSettings(Flags):
     judge_api_base: str | None = flag(None, "The server for the judge's.", metavar="URL")
     temperature: float | None = flag(
         None, "For the agent's model. Default: the provider's own; 0 for `local`.", least=0, most=2
+    )
+    reasoning_effort: str | None = flag(
+        None, "How hard the agent's model thinks. Default: the provider's own.", **_EFFORT
+    )
+    optimizer_reasoning_effort: str | None = flag(None, "The same for the optimizer's.", **_EFFORT)
+    judge_reasoning_effort: str | None = flag(None, "The same for the judge's.", **_EFFORT)
+    price: tuple[str, ...] = flag(
+        (),
+        "A model's price, in US dollars for a million tokens. May be repeated.",
+        metavar="MODEL=IN,OUT[,CACHED]",
+        has_commas=True,
     )
     max_tokens: int = flag(4096, "The longest reply of the agent's model.", least=1)
     agent: str | None = flag(
@@ -190,6 +205,7 @@ class Settings(GateSettings, SearchSettings, AgentSettings, CaseSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        read_prices(self.price)
         if self.agent and self.agent_cmd:
             raise InputError("--agent and --agent-cmd both name the agent. Give one of them.")
         if self.proposer_cmd and self.proposer != "model":

@@ -1,6 +1,6 @@
 """Every model call goes through here, to DSPy, with its cache and its retries off."""
 
-import os
+import copy
 import re
 import threading
 from concurrent.futures import Future
@@ -17,15 +17,13 @@ from evolution.domain.errors import (
 )
 from evolution.domain.rollout import NO_USAGE, ToolCall, Usage
 from evolution.models.budget import Budget
+from evolution.models.terms import Terms
 from evolution.text.lines import shorten
 from evolution.text.replies import Unreadable, without_thinking
 from evolution.text.secrets import scrub
 
 if TYPE_CHECKING:
     from dspy.lm15 import Request, Response
-
-# Otherwise DSPy downloads a price table from GitHub after the first reply.
-os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
 
 _TOO_LONG = re.compile(r"context (length|size|window)|prompt is too long", re.IGNORECASE)
 
@@ -36,17 +34,6 @@ class Endpoint:
     """As DSPy names it."""
     api_base: str | None = None
     api_key: str | None = field(default=None, repr=False)
-    free: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Price:
-    input_usd: float
-    output_usd: float
-    """For one token."""
-
-    def of(self, input_tokens: float, output_tokens: float) -> float:
-        return self.input_usd * input_tokens + self.output_usd * output_tokens
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,18 +48,26 @@ class Answer:
 class Model:
     """One role's model. Each method makes one metered attempt; the caller retries."""
 
-    def __init__(self, endpoint: Endpoint, role: str, budget: Budget, timeout: float) -> None:
+    def __init__(
+        self, endpoint: Endpoint, role: str, budget: Budget, timeout: float, terms: Terms
+    ) -> None:
         from evolution.models import providers
 
         self.endpoint, self.role = endpoint, role
-        self.price = Price(0, 0) if endpoint.free else providers.price_of(endpoint.model)
+        self.terms, self.price = terms, terms.price
         self._budget, self._timeout = budget, timeout
         self._lm = providers.connect(endpoint, timeout)
         if budget.max_cost is not None and self.price is None:
             raise InputError(
                 f"--max-cost cannot be kept: no price is known for {endpoint.model}. "
-                "Limit the run with --max-rollouts instead."
+                f"Give one with --price {endpoint.model}=IN,OUT (US dollars for a million "
+                "tokens), or limit the run with --max-rollouts."
             )
+
+    def billed_as(self, role: str) -> "Model":
+        other = copy.copy(self)
+        other.role = role
+        return other
 
     def ask(
         self,

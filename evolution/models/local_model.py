@@ -52,7 +52,7 @@ def served(progress: Progress) -> Iterator[Endpoint]:
     ):
         for line in server.stdout or ():
             if line.startswith(b"http://"):
-                yield Endpoint(MODEL, f"{line.decode().strip()}/v1", key, free=True)
+                yield Endpoint(MODEL, f"{line.decode().strip()}/v1", key)
                 return
         log.seek(0)
         raise RunError(f"llama.cpp did not start:\n{log.read()[-800:].decode(errors='replace')}")

@@ -8,10 +8,9 @@ from urllib.parse import urlsplit
 
 import dspy
 from dspy.clients.backend_selection import select_backend
-from dspy.clients.model_metadata import model_info
 
 from evolution.domain.errors import InputError
-from evolution.models.llm import Endpoint, Price
+from evolution.models.llm import Endpoint
 from evolution.text import secrets
 
 # It warns of each reply that is cut off. Those are handled, and reported where they matter.
@@ -19,7 +18,7 @@ logging.getLogger("dspy").setLevel(logging.ERROR)
 
 
 def connect(endpoint: Endpoint, timeout: float) -> Any:
-    route = _route(endpoint.model)
+    route = route_of(endpoint.model)
     if route is None and importlib.util.find_spec("litellm") is None:
         raise InputError(
             f"DSPy cannot reach {endpoint.model!r} by itself. For a chat-completions server, "
@@ -47,15 +46,7 @@ def connect(endpoint: Endpoint, timeout: float) -> Any:
     return dspy.LM(endpoint.model, cache=False, num_retries=0, timeout=timeout, **options)
 
 
-def price_of(model: str) -> Price | None:
-    """The list price in the table that ships with DSPy."""
-    route = _route(model)
-    info = model_info(route.provider, route.model) if route else {}
-    read, written = info.get("input_cost_per_token"), info.get("output_cost_per_token")
-    return None if read is None or written is None else Price(read, written)
-
-
-def _route(model: str) -> Any:
+def route_of(model: str) -> Any:
     try:
         return select_backend(dspy.LM(model, cache=False)).resolution
     except (ValueError, dspy.DSPyError) as error:

@@ -8,11 +8,13 @@ from dataclasses import replace
 from typing import Literal
 
 from evolution.domain.errors import InputError
+from evolution.domain.price import FREE, read_prices
 from evolution.domain.progress import Progress
 from evolution.domain.settings import Settings
 from evolution.models import local_model
 from evolution.models.budget import Budget
 from evolution.models.llm import Endpoint, Model
+from evolution.models.terms import Terms, terms_of
 
 Role = Literal["agent", "proposer", "judge", "reviewer", "writer"]
 _FLAGS: dict[Role, str] = {
@@ -53,7 +55,9 @@ class Models:
                 timeout = self._settings.timeout
                 if role != "agent":  # A tight limit on rollouts must not cut off a long proposal.
                     timeout = max(timeout, Settings.timeout)
-                self.in_use[role] = Model(self._endpoint(role), role, self._budget, timeout)
+                endpoint, terms = self._endpoint(role), self.terms(role)
+                assert terms
+                self.in_use[role] = Model(endpoint, role, self._budget, timeout, terms)
             return self.in_use[role]
 
     def under(self, settings: Settings) -> "Models":
@@ -69,6 +73,16 @@ class Models:
         if own or (role == "agent" and self.default):
             return own
         return settings.eval_model or settings.optimizer_model or settings.judge_model
+
+    def terms(self, role: Role) -> Terms | None:
+        """None if no model has the role. It needs no key, and starts no server."""
+        name = self.name(role) or (self.default and self.default.model)
+        if not name:
+            return None
+        if name == local_model.LOCAL:
+            return Terms(price=FREE)
+        flag = "reasoning_effort" if role == "agent" else f"{_FLAGS[role]}_reasoning_effort"
+        return terms_of(name, read_prices(self._settings.price), getattr(self._settings, flag))
 
     def temperature(self) -> float | None:
         """The agent's. The local model is too small to answer well when it samples."""
@@ -116,7 +130,7 @@ class Models:
     def _local_endpoint(self) -> Endpoint:
         if self._settings.dry_run:
             local_model.require_extra()
-            return Endpoint(local_model.MODEL, "http://127.0.0.1/v1", "unused", free=True)
+            return Endpoint(local_model.MODEL, "http://127.0.0.1/v1", "unused")
         if not self._local:
             self._local.append(self._cleanup.enter_context(local_model.served(self._progress)))
         return self._local[0]

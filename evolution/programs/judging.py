@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from evolution.domain.rollout import Grade
-from evolution.domain.settings import Settings
 from evolution.models.llm import Model
 from evolution.models.retry import Retrier
 from evolution.programs.asking import UnusableAnswer, ask
@@ -72,5 +71,4 @@ def consult(
 
 def case_judge(session: Session) -> Model:
     """The judge, billed apart: the budget takes the judge's own bill for the cost of rollouts."""
-    timeout = max(session.settings.timeout, Settings.timeout)
-    return Model(session.models["judge"].endpoint, "case judge", session.budget, timeout)
+    return session.models["judge"].billed_as("case judge")

@@ -1,13 +1,16 @@
 """A section in the real Hermes, with the tools and the platform that make it send the section."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from evolution.agents.hermes.install import Install
 from evolution.agents.hermes.runner import USUAL_TOOLSETS, Runner
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
+from evolution.domain.footprint import CALLS_WITH_TOOLS, Footprint
 from evolution.domain.rollout import Reply, ToolCall
 from evolution.prompts.behaviours import Scenarios
 from evolution.prompts.places import SOUL
@@ -26,6 +29,16 @@ class SectionInHermes:
         self.name, self._target, self._scenarios = self.runner.name, target, scenarios
         self.stops_at_tool = False
         """For a run of scenarios alone, whose score is settled once their tool is called."""
+
+    @property
+    def footprint(self) -> Footprint:
+        calls = CALLS_WITH_TOOLS if self._target.toolsets and not self.stops_at_tool else 1
+        return Footprint(prompt_bytes=self._sent_bytes, calls=calls)
+
+    @cached_property
+    def _sent_bytes(self) -> int:
+        setup = replace(self._target.hermes_setup(self._target.base), skills=self._scenarios.skills)
+        return len(json.dumps(self.runner.first_request(setup)))
 
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:
         setup = self._target.hermes_setup(candidate)

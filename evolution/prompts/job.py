@@ -19,7 +19,6 @@ from evolution.prompts.find import Sections, say_what_is_read
 from evolution.prompts.in_hermes import SectionInHermes, usual_toolsets
 from evolution.prompts.places import SOUL
 from evolution.prompts.target import SectionTarget
-from evolution.report.quote import BYTES_PER_TOKEN
 from evolution.search.methods import chosen_method
 from evolution.session import Session
 
@@ -44,13 +43,7 @@ def setup_for(session: Session, section: str) -> Setup:
         agent, cases = CommandAgent(command, session), cases_for(session, target, scenarios)
     elif install := chosen_hermes(session, repo=sections.folder, must_be_there=section != SOUL):
         agent = SectionInHermes(session, install, target, scenarios)
-        sent = dead_text.require_sent(agent.runner, sections, target)  # Before cases are paid for.
-        if settings.dry_run:
-            session.note(
-                "With Hermes's own prompt and tools, each call reads about "
-                f"{round(len(sent) / BYTES_PER_TOKEN, -2):,.0f} tokens. The quote counts only the "
-                "section's."
-            )
+        dead_text.require_sent(agent.runner, sections, target)  # Before cases are paid for.
         cases = cases_for(session, target, scenarios)
         agent.stops_at_tool = all(map(scenarios.rule_of, cases))
     else:

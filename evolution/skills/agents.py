@@ -7,6 +7,7 @@ from evolution.agents.built_in import built_in_agent
 from evolution.agents.toolsets import chosen_toolsets
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case, Task
+from evolution.domain.footprint import footprint_of
 from evolution.domain.rollout import Agent, Reply
 from evolution.domain.settings import Settings
 from evolution.session import Session
@@ -31,6 +32,7 @@ class WithoutCaseFiles:
 
     def __init__(self, agent: Agent, settings: Settings, folders: Collection[Path]) -> None:
         self.name, self._agent = agent.name, agent
+        self.footprint = footprint_of(agent)
         self._settings, self._folders = settings, folders
 
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:

@@ -7,6 +7,7 @@ from pathlib import Path
 from evolution.core.fitness import matches
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
+from evolution.domain.footprint import Footprint
 from evolution.domain.rollout import Agent, Reply
 from evolution.session import Session
 from evolution.skills.description import ELLIPSIS, MAX_CHARS
@@ -32,6 +33,10 @@ class ModelChooser:
         self.name = f"{self._model.endpoint.model}, through DSPy"
         self.shown_chars = HERMES_SHOWN_CHARS if as_hermes else MAX_CHARS
         self._reads_when_to_use = not as_hermes
+        others = listing.neighbours.values()
+        index = sum(len(s.name) + min(len(s.description or ""), self.shown_chars) for s in others)
+        sent = len(_SYSTEM) + index + len(str(_NAME_ONLY))
+        self.footprint = Footprint(tool_bytes=sent, ends_at_tool_call=True)
 
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:
         from dspy.lm15 import FunctionTool

@@ -14,16 +14,15 @@ from evolution.agents.toolsets import chosen_toolsets
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.errors import InputError
+from evolution.domain.footprint import CALLS_WITH_TOOLS, Footprint
 from evolution.domain.rollout import Reply, ToolCall
 from evolution.session import Session
 from evolution.skills.description import MAX_CHARS, description_of, with_description
 from evolution.skills.neighbours import SkillListing
 from evolution.skills.target import NO_SKILL, document
-from evolution.text.lines import count, with_line_feeds
+from evolution.text.lines import with_line_feeds
 
 _FILLED_IN = re.compile(r"\$\{HERMES_(?:SKILL_DIR|SESSION_ID)\}")
-_CALLS_WITH_TOOLS = 3
-"""A guess. It depends on the cases, up to --max-turns."""
 _TURNS_TO_LOAD = 3
 _BROWSING = ("skills_list", "skill_view")
 
@@ -38,7 +37,10 @@ class PreloadedSkill:
         self._folder = re.sub(r"[^\w.-]+", "-", name).strip(".-") or "skill"
         self.name = self._runner.name
         requests = [self._runner.first_request(self._setup(arm)) for arm in arms]
-        _record_size(session, requests, _CALLS_WITH_TOOLS if self._toolsets else 1)
+        self.footprint = Footprint(
+            prompt_bytes=max(map(_size, requests), default=None),
+            calls=CALLS_WITH_TOOLS if self._toolsets else 1,
+        )
 
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:
         return self._runner.run(task.text, self._setup(candidate), folder)
@@ -73,7 +75,8 @@ class DiscoveredSkill:
         )
         self.shown_chars = self._measure_index(base)
         """How much of a long description this Hermes shows."""
-        _record_size(session, [self._runner.first_request(self._setup(base))], 2)
+        sent = _size(self._runner.first_request(self._setup(base)))
+        self.footprint = Footprint(prompt_bytes=sent, calls=2, ends_at_tool_call=True)
 
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:
         reply = self._runner.run(task.text, self._setup(candidate), folder)
@@ -108,9 +111,5 @@ class DiscoveredSkill:
         return len(found[1])
 
 
-def _record_size(session: Session, requests: Sequence[dict[str, Any]], calls: int) -> None:
-    """For the quote: Hermes's own prompt and tools are most of what each call reads."""
-    if session.settings.dry_run and requests:
-        size = max(len(json.dumps(request)) for request in requests)
-        session.journal.add("agent_size", {"bytes": size, "calls": calls})
-        session.note(f"The quote takes a rollout in Hermes to be {count(calls, 'model call')}.")
+def _size(request: dict[str, Any]) -> int:
+    return len(json.dumps(request, ensure_ascii=False).encode(errors="replace"))

@@ -86,8 +86,10 @@ def fields_in(table: Any, kinds: Mapping[str, Any], where: str) -> dict[str, Any
         if isinstance(value, str) and "\0" in value:
             raise InputError(f"{where}: `{key}` holds a NUL. Remove it.")
         if get_origin(kinds[name]) is tuple and isinstance(value, str | list):
-            # As on the command line, commas part several values.
-            value = tuple(map(str.strip, value.split(",")) if isinstance(value, str) else value)
+            # As on the command line, commas part several values, except in MODEL=IN,OUT.
+            if isinstance(value, str):
+                value = [value] if name == "price" else map(str.strip, value.split(","))
+            value = tuple(value)
         found[name] = typed(value, kinds[name], f"{where}: `{key}`", allow_inf_nan=False)
     return found
 

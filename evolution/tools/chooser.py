@@ -11,6 +11,7 @@ from dspy.lm15 import FunctionTool
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.errors import CallError, RunError
+from evolution.domain.footprint import Footprint
 from evolution.domain.rollout import NO_USAGE, Reply, ToolCall
 from evolution.models.llm import Model
 from evolution.session import Session
@@ -47,6 +48,8 @@ class Chooser:
             "temperature": session.models.temperature(),
         }
         self.name = f"{self._model.endpoint.model}, offered all {len(target.homes)} tools"
+        offered = sum(len(tool.definition.encode()) for tool in target.tools(target.base))
+        self.footprint = Footprint(prompt_bytes=offered, ends_at_tool_call=True)
         self._say_how()
 
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:

@@ -1,5 +1,6 @@
 """The real Hermes as the agent, stopped at its first tool call."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from evolution.agents.hermes.runner import Runner, Setup
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.errors import InputError
+from evolution.domain.footprint import Footprint
 from evolution.domain.rollout import Reply
 from evolution.session import Session
 from evolution.text.lines import count
@@ -29,7 +31,9 @@ class HermesChooser:
         self.name = self._runner.name
         toolsets = session.settings.toolsets or _USUAL_TOOLSETS
         self._setup = Setup(source=target.base, toolsets=toolsets, stop=lambda calls: True)
-        sent = {t["function"]["name"] for t in self._runner.first_request(self._setup)["tools"]}
+        request = self._runner.first_request(self._setup)
+        self.footprint = Footprint(prompt_bytes=len(json.dumps(request)), ends_at_tool_call=True)
+        sent = {t["function"]["name"] for t in request["tools"]}
         if absent := [name for name in target.only if name not in sent]:
             raise InputError(
                 f"Hermes does not offer {absent[0]} here. Name its toolset with --toolsets, or "

@@ -6,11 +6,11 @@ from evolution.domain.candidate import Candidate
 from evolution.domain.case import fingerprint
 from evolution.domain.check import Check
 from evolution.domain.errors import CallError
+from evolution.domain.footprint import BYTES_PER_TOKEN
 from evolution.domain.rollout import Grade
 from evolution.models.local_model import LOCAL
 from evolution.models.roles import Role
 from evolution.programs.judging import review
-from evolution.report.quote import BYTES_PER_TOKEN
 from evolution.session import Session
 from evolution.store.rows import Row
 from evolution.text.lines import count, shorten

@@ -1,0 +1,185 @@
+"""What one rollout, one proposal and one written case should cost, known before any call."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+from evolution.domain.candidate import Target, text_bytes
+from evolution.domain.case import Case
+from evolution.domain.footprint import BYTES_PER_TOKEN, Footprint, footprint_of
+from evolution.domain.settings import Settings
+from evolution.models.roles import Models
+from evolution.models.terms import Terms
+
+# All in tokens. Pairs are what a call reads of its own instructions, and what it writes.
+_FRAMING = 10, 2
+_JUDGE = 120, 60
+_PROPOSER = 300, 500
+_WRITER = 1200, 1200
+_TOOL_CALL, _TOOL_RESULT = 60, 300
+_CHOICE = 20
+_REASONING = {"none": 0, "minimal": 30, "low": 150, "medium": 500, "high": 1500}
+_MOST_REASONING = 3000
+_CASES_A_BATCH = 10
+_CASES_AS_EVIDENCE = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """Some calls of one role. None is unknown."""
+
+    calls: float = 0
+    tokens: float | None = 0
+    cost_usd: float | None = 0
+
+    def __add__(self, other: "Work") -> "Work":
+        tokens, cost = (
+            _known_sum(self.tokens, other.tokens),
+            _known_sum(self.cost_usd, other.cost_usd),
+        )
+        return Work(self.calls + other.calls, tokens, cost)
+
+    def __mul__(self, times: float) -> "Work":
+        if not times:
+            return Work()
+        tokens, cost = (None if n is None else n * times for n in (self.tokens, self.cost_usd))
+        return Work(self.calls * times, tokens, cost)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class UnitCosts:
+    """The `_usd` figures are None where a price is not known."""
+
+    agent: Work
+    judge: Work
+    """These two make one rollout, once the provider has cached its text."""
+    new_text: Work
+    """What the first rollout of each text costs more, to put it in that cache."""
+    proposer: Work
+    writer: Work
+    case_judge: Work
+    """These two make one written case."""
+
+    @property
+    def rollout_usd(self) -> float | None:
+        return (self.agent + self.judge).cost_usd
+
+    @property
+    def proposal_usd(self) -> float | None:
+        return (self.proposer + self.new_text).cost_usd
+
+    @property
+    def written_case_usd(self) -> float | None:
+        return (self.writer + self.case_judge).cost_usd
+
+    def by_role(self, rollouts: float, proposals: float, written: float = 0) -> dict[str, Work]:
+        """The roles that have any work in such a run, which starts from two texts."""
+        texts = proposals + 2 if rollouts else 0
+        roles = {
+            "agent": self.agent * rollouts + self.new_text * texts,
+            "judge": self.judge * rollouts,
+            "proposer": self.proposer * proposals,
+            "writer": self.writer * written,
+            "case judge": self.case_judge * written,
+        }
+        return {role: work for role, work in roles.items() if work.calls}
+
+    def total_usd(self, rollouts: float, proposals: float, written: float = 0) -> float | None:
+        return sum(self.by_role(rollouts, proposals, written).values(), Work()).cost_usd
+
+
+@dataclass(frozen=True, slots=True)
+class _Typical:
+    """A case's mean size in tokens. The defaults are those of a written one."""
+
+    request: float = 60
+    reply: float = 300
+    rubric: float = 60
+    judged_share: float = 1
+
+
+def unit_costs(
+    models: Models,
+    settings: Settings,
+    target: Target,
+    agent: object = None,
+    cases: Sequence[Case] = (),
+    *,
+    extra_calls: float = 0,
+) -> UnitCosts:
+    """Without `cases`, they are taken to be written ones, with rubrics. Without an `agent`, it is
+    taken to send the text alone. `extra_calls` go to the proposer's model for each proposal."""
+    text, case = text_bytes(target, target.base) / BYTES_PER_TOKEN, _typical(cases)
+    size = footprint_of(agent)
+    if size.ends_at_tool_call:
+        case = replace(case, reply=_CHOICE, judged_share=0)
+    prompt = text if size.prompt_bytes is None else size.prompt_bytes / BYTES_PER_TOKEN
+    prompt += size.tool_bytes / BYTES_PER_TOKEN
+    is_ours = "agent" in models.in_use or not (agent or settings.agent_cmd)
+    own = models.terms("agent") if is_ours else None
+    judge, steps = models.terms("judge"), (size.calls - 1) * (_TOOL_CALL + _TOOL_RESULT)
+    to_judge = _JUDGE[0] + case.request + case.rubric
+    evidence = _CASES_AS_EVIDENCE * (case.request + case.reply + _JUDGE[1] + 20 + steps / 4)
+    edit = _call(
+        models.terms("proposer"), _PROPOSER[0] + text + evidence, min(text + 20, _PROPOSER[1])
+    )
+    if settings.proposer_cmd:
+        edit, extra_calls = Work(1, None, None), 0
+    elif settings.proposer != "model" or (agent and "proposer" not in models.in_use):
+        edit = Work()
+    return UnitCosts(
+        agent=_conversation(own, size, prompt, case) * size.conversations,
+        judge=_call(judge, to_judge + case.reply + steps / 2, _JUDGE[1]) * case.judged_share,
+        new_text=_first_time(own, prompt),
+        proposer=edit * (1 + extra_calls),
+        writer=_call(models.terms("writer"), _WRITER[0] + text, _WRITER[1]) * (1 / _CASES_A_BATCH),
+        case_judge=_call(judge, to_judge, _JUDGE[1]) * case.judged_share,
+    )
+
+
+def _typical(cases: Sequence[Case]) -> _Typical:
+    if not cases:
+        return _Typical()
+    rubrics = [_tokens(case.expected_behavior) for case in cases if case.expected_behavior]
+    return _Typical(
+        fmean(_tokens(case.task_input + "".join(case.files.values())) for case in cases),
+        fmean(_tokens(case.expected) if case.expected else _Typical().reply for case in cases),
+        fmean(rubrics or [0]),
+        len(rubrics) / len(cases),
+    )
+
+
+def _conversation(terms: Terms | None, size: Footprint, prompt: float, case: _Typical) -> Work:
+    """Each call reads all that came before it, which by then is in the cache."""
+    work, seen, read = Work(), prompt, prompt + case.request + _FRAMING[0]
+    if size.conversations > 1:
+        read += case.reply  # Of the step before.
+    calls = max(1, round(size.calls))
+    for turn in range(1, calls + 1):
+        written = case.reply + _FRAMING[1] if turn == calls else _TOOL_CALL
+        work += _call(terms, read, written, seen)
+        seen, read = read, read + _TOOL_CALL + _TOOL_RESULT
+    return work
+
+
+def _call(terms: Terms | None, read: float, written: float, seen: float = 0) -> Work:
+    if terms is None:
+        return Work(1, None, None)
+    written += _REASONING.get(terms.effort or terms.usual_effort, _MOST_REASONING)
+    cached, stored = (seen, read - seen) if terms.caches(seen) else (0, 0)
+    cost = terms.price.of(read, written, cached, stored) if terms.price else None
+    return Work(1, read + written, cost)
+
+
+def _first_time(terms: Terms | None, prompt: float) -> Work:
+    if not (terms and terms.price and terms.caches(prompt)):
+        return Work()
+    return Work(cost_usd=prompt * (terms.price.cache_write_usd - terms.price.cached_usd))
+
+
+def _known_sum(first: float | None, second: float | None) -> float | None:
+    return None if first is None or second is None else first + second
+
+
+def _tokens(text: str) -> float:
+    return len(text.encode()) / BYTES_PER_TOKEN

@@ -7,7 +7,16 @@ _CONTEXT_TOKENS = 16_384
 _MOST_THREADS = 8
 
 
+def threads_for(cores: int, load: float) -> int:
+    """Threads meet after every step, so one that shares its core holds up all the others."""
+    return max(1, min(_MOST_THREADS, round(cores - load)))
+
+
 def main(weights: str) -> None:
+    # For load that comes later: a thread that waits soon sleeps, and leaves its core to the one
+    # that it waits for. OpenMP reads these when it is loaded.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
     import xllamacpp
 
     params = xllamacpp.CommonParams()
@@ -20,8 +29,10 @@ def main(weights: str) -> None:
     params.n_parallel = 1
     params.verbosity = 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = int(os.environ.get("EVOLUTION_LOCAL_THREADS") or min(cores or 1, _MOST_THREADS))
-    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
+    given = os.environ.get("EVOLUTION_LOCAL_THREADS")
+    threads = int(given or threads_for(cores or 1, os.getloadavg()[0]))
+    for cpu in (params.cpuparams, params.cpuparams_batch):
+        cpu.n_threads, cpu.poll = threads, 0
     server = xllamacpp.Server(params)
     print(server.listening_address, flush=True)
     sys.stdin.read()

@@ -79,7 +79,7 @@ def decades_gained(kind: str, step: float, seed: int) -> float:
         session = Session(settings, Progress(), None, cleanup)
         evaluator = Evaluator(session, Distance(), own_grade)
         lab = Lab(session, target, evaluator, Racer(kind == "evolving", step), cases, cases)
-        eve.search(lab)
+        eve.EVE(lab)
         return DECADES * lab.gain(lab.history.head, cases)[0]
 
 

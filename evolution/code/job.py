@@ -41,7 +41,7 @@ def prepare(
             "Writing a reproduction from an issue needs a model. Name one with "
             "--optimizer-model, or give your own with --repro FILE."
         )
-    proposer, trials = chosen_proposer(session, code), Trials(session, code)
+    proposer, trials = chosen_proposer(session, code, fixes_code=True), Trials(session, code)
     report = ""
     if issue:
         report = Row[str]("issue").once(

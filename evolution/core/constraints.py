@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from evolution.domain.candidate import Candidate, Refusal, Target
 from evolution.domain.case import CORRECTION_MARK, Case
@@ -87,6 +88,11 @@ class PastedCases:
         return {run for run in runs if run in self._owners}
 
 
+def copies_a_case(text: str, cases: Sequence[Case]) -> bool:
+    spaced = f" {' '.join(words(text))} "
+    return any(f" {' '.join(phrase)} " in spaced for case in cases for phrase in _phrases(case))
+
+
 def is_quotable(case: Case) -> bool:
     """Only training cases that the user supplied may become worked examples."""
     return case.split == "train" and case.source == "golden"
@@ -99,11 +105,19 @@ def secret_refusals(base: Candidate, candidate: Candidate) -> Iterator[Refusal]:
             yield Refusal("secrets", f"{name} would gain something that looks like a key")
 
 
+@dataclass(frozen=True, slots=True)
+class Oversize(Refusal):
+    excess: int
+    limit: int
+    unit: str
+
+
 def size_refusals(what: str, size: int, before: int, limit: int, unit: str) -> Iterator[Refusal]:
     """Within the limit or, for a text that was already over it, no longer than it was."""
     if size > max(limit, before):
         over = f"the limit of {limit:,}" + (f" and its former {before:,}" if before > limit else "")
-        yield Refusal("size", f"{what}{size:,} {unit}, over {over}")
+        most = max(limit, before)
+        yield Oversize("size", f"{what}{size:,} {unit}, over {over}", size - most, most, unit)
 
 
 def _phrases(case: Case) -> Iterator[tuple[str, ...]]:

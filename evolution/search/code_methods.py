@@ -23,10 +23,9 @@ CODE_METHODS = (
     Method(
         name="eve",
         summary="EvE: agents race from the same references, and their guidance evolves by Elo.",
-        search=eve.search,
+        search=eve.EVE,
         extra_calls=1,
         rollouts=population.rollouts,
         repairs=REPAIRS,
-        engine_schedules=eve.EVE.schedules,
     ),
 )

@@ -29,6 +29,7 @@ from evolution.search.brief import (
     Proposer,
 )
 from evolution.search.history import NO_CANDIDATE, History, Node
+from evolution.search.room import near_miss
 from evolution.search.templating import render
 from evolution.session import Session
 from evolution.text.lines import shorten
@@ -41,6 +42,8 @@ PROBE = "probe"
 _LESSONS = 5
 _RECENT_NODES = 100
 _MOST_FAILED_PROPOSALS = 3
+_TRIMS = 2
+"""How often a near miss on size goes back, unless --repairs says otherwise."""
 
 
 class Lab:
@@ -169,10 +172,12 @@ class Lab:
         guidance: str = "",
         parts: Sequence[str] = (),
         notes: Mapping[str, Any] | None = None,
+        proposer: Proposer | None = None,
     ) -> Future[Node]:
         """One proposal, on a worker. Its node has no candidate if it was refused.
 
         `notes` are kept with the node, beside the proposer's own.
+        `proposer` stands in for the run's.
         """
         if any(item.case.key not in self._train_keys for item in evidence):
             raise ValueError("A proposer may see training cases only.")
@@ -198,7 +203,9 @@ class Lab:
             rng=random.Random(f"{self.settings.seed}-{request}"),
             earlier=tuple(self._notes),
         )
-        return self.session.workers.submit(self._propose, brief, request, guidance, notes or {})
+        return self.session.workers.submit(
+            self._propose, proposer or self.proposer, brief, request, guidance, notes or {}
+        )
 
     def derive(
         self, candidate: Candidate, parents: Sequence[Candidate], author: str, **more: Any
@@ -238,7 +245,9 @@ class Lab:
         self.session.progress.update(proposals=self.history.proposals)
         return node
 
-    def _propose(self, brief: Brief, request: str, guidance: str, kept: Mapping[str, Any]) -> Node:
+    def _propose(
+        self, proposer: Proposer, brief: Brief, request: str, guidance: str, kept: Mapping[str, Any]
+    ) -> Node:
         """A refused attempt is recorded, and goes back. Only the last one answers the request."""
         parents, author = [brief.parent], self.proposer.name
         seen = tuple(item.case.key for item in brief.evidence)
@@ -247,24 +256,28 @@ class Lab:
             if node := self.history.answer_to(key):
                 brief = replace(brief, context=self._context(guidance, node))
                 continue
-            answer = self._ask(brief, evidence=seen, request=request)
+            answer = self._ask(proposer, brief, evidence=seen, request=request)
             if isinstance(answer, Node):
                 return answer
             proposal = answer
-            refusal = attempt < self.repairs and self._guardrails.first_refusal(proposal.candidate)
-            if not refusal:
+            may_trim = attempt < _TRIMS and self.settings.repairs is None
+            over = near_miss(self.target, proposal.candidate) if may_trim else None
+            goes_back = over or attempt < self.repairs
+            if not (refusal := goes_back and self._guardrails.first_refusal(proposal.candidate)):
                 break
             notes = {"refused_lines": self._refused_lines(brief.parent, proposal.candidate)}
+            if over:
+                notes["to_trim"] = f"{over.excess:,} {over.unit}"
             node = self.refuse(refusal, parents, author, evidence=seen, key=key, notes=notes)
             brief = replace(brief, context=self._context(guidance, node))
         facts = {"evidence": seen, "request": request, "notes": {**kept, **proposal.notes}}
         return self.admit(proposal.candidate, parents, author, **facts)
 
-    def _ask(self, brief: Brief, **facts: Any) -> Proposal | Node:
+    def _ask(self, proposer: Proposer, brief: Brief, **facts: Any) -> Proposal | Node:
         """The proposal, or the node which records that there was none."""
         parents, author = [brief.parent], self.proposer.name
         try:
-            proposal = self.session.retry(lambda: self.proposer(brief), paced=True)
+            proposal = self.session.retry(lambda: proposer(brief), paced=True)
         except OutOfIdeas as error:
             self.is_out_of_ideas = True
             refusal = Refusal(NO_CANDIDATE, str(error))
@@ -302,5 +315,6 @@ class Lab:
             guidance=guidance,
             lessons=list(dict.fromkeys(refusals))[-_LESSONS:],
             repair=to_repair and to_repair.refusal,
+            to_trim=to_repair and to_repair.notes.get("to_trim"),
             refused_lines=to_repair and to_repair.notes["refused_lines"],
         )

@@ -2,111 +2,152 @@
 
 import json
 import re
+import textwrap
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import zip_longest
+from typing import Any, Protocol, runtime_checkable
 
 from evolution.agents.command import UserCommand
-from evolution.core.constraints import is_quotable
-from evolution.domain.candidate import Target
+from evolution.core.constraints import copies_a_case, is_quotable
+from evolution.domain.candidate import Candidate, Target
 from evolution.domain.errors import CutOffError, TooLongError
+from evolution.programs.asking import UnusableAnswer, ask
 from evolution.search.brief import MAX_FIELD_CHARS, Brief, NoCandidate, Proposal, Proposer
-from evolution.search.templating import render
+from evolution.search.room import room_left
 from evolution.session import Session
 from evolution.system.folders import case_files, read_candidate, scratch_folder, write_candidate
 from evolution.text.lines import shorten, split_lines
 from evolution.text.markdown import EXAMPLES_HEADING, split_examples
-from evolution.text.replies import Unreadable, read_revision
+from evolution.text.revisions import read_account
 from evolution.text.secrets import find_secrets, scrub
 
 PROPOSAL_TIMEOUT_SECONDS = 1800
+_MAX_NOTE_CHARS = {"title": 100, "wrong": 400, "why": 400}
 
 
-def chosen_proposer(session: Session, target: Target) -> Proposer:
-    if command := session.settings.proposer_cmd:
-        return CommandProposer(command, session, target)
-    if session.settings.proposer == "examples":
+@runtime_checkable
+class Supported(Protocol):
+    """A target whose agent can read other files beside the main text."""
+
+    def supporting(self, candidate: Candidate) -> dict[str, str]:
+        """The text of each, by path. Those that may change are parts too, under that name."""
+
+
+def chosen_proposer(session: Session, target: Target, *, fixes_code: bool = False) -> Proposer:
+    settings, origin = session.settings, target.origin
+    if settings.proposer == "examples" and not settings.proposer_cmd:
         return ExamplesProposer(target)
-    return ModelProposer(session, target)
+    # The holdout may lie beside the text, and must not be handed over with it.
+    hidden = case_files(target.base.files, origin.root / origin.prefix, settings)
+    if command := settings.proposer_cmd:
+        timeout = max(settings.timeout, PROPOSAL_TIMEOUT_SECONDS)
+        run = UserCommand("--proposer-cmd", command, "proposer", session, timeout)
+        return CommandProposer(f"command: {shorten(scrub(command), 200)}", run, target, hidden)
+    from evolution.programs.revising import CodeFixer, Reviser
+
+    program, model = CodeFixer() if fixes_code else Reviser(), session.models["proposer"]
+    write = partial(ask, model, program, max_tokens=session.models.longest_proposal())
+    return ModelProposer(model.endpoint.model, write, target, hidden)
 
 
+@dataclass
 class ModelProposer:
-    """Reflects on the traces and feedback, then revises one part."""
+    """Reflects on the traces and feedback, then revises the parts that it holds to blame."""
 
+    name: str
+    write: Callable[..., Any]
+    """Runs a `Reviser`."""
+    target: Target
+    hidden: Collection[str]
     batch_size = 6
-    _WHOLE_TEXT_CHARS = 2000
-    """A longer text is revised by edits, which cost less and cannot lose its tail."""
-
-    def __init__(self, session: Session, target: Target) -> None:
-        self._model, self._target = session.models["proposer"], target
-        self.name = self._model.endpoint.model
-        self._max_tokens = session.models.longest_proposal()
 
     def __call__(self, brief: Brief) -> Proposal:
-        part = brief.rng.choice(brief.parts)
-        old = self._target.parts(brief.parent)[part]
-        try:
-            new = read_revision(self._reply(brief, part, old), old)
-        except Unreadable as error:
-            raise NoCandidate(f"the reply is unusable: {error}") from None
-        return Proposal(self._target.with_parts(brief.parent, {part: new}))
-
-    def _reply(self, brief: Brief, part: str, old: str) -> str:
-        max_chars = MAX_FIELD_CHARS
+        target, max_chars = self.target, MAX_FIELD_CHARS
+        beside = target.supporting(brief.parent) if isinstance(target, Supported) else {}
+        main = brief.rng.choice([p for p in brief.parts if p not in beside] or brief.parts)
         while True:
-            evidence = [item.as_json(max_chars) for item in brief.evidence]
-            prompt = render(
-                "revise.md",
-                context=brief.context,
-                evidence="\n".join(json.dumps(item, ensure_ascii=False) for item in evidence),
-                part=part,
-                several_parts=len(self._target.parts(brief.parent)) > 1,
-                text=scrub(old),
-                as_edits=len(old) > self._WHOLE_TEXT_CHARS,
-            )
             try:
-                answer = self._model.ask(prompt, max_tokens=self._max_tokens)
+                written = self.write(**self._inputs(brief, main, beside, max_chars))
             except TooLongError:
                 if max_chars < 200:
                     raise
                 max_chars //= 4
-                continue
-            except CutOffError as error:
+            except (CutOffError, UnusableAnswer) as error:
                 raise NoCandidate(str(error)) from None
-            if answer.cut_off:
-                raise NoCandidate("the reply was cut off at the token limit")
-            return answer.text
+            else:
+                edited = target.with_parts(brief.parent, written.changes)
+                return Proposal(edited, account_of(written, brief))
+
+    def _inputs(
+        self, brief: Brief, main: str, beside: Mapping[str, str], max_chars: int
+    ) -> dict[str, object]:
+        parts, room = self.target.parts(brief.parent), 12 * max_chars
+        evidence = [item.as_json(max_chars) for item in brief.evidence]
+        others = {**beside, **{name: parts[name] for name in brief.parts}}
+        texts, frozen = {main: parts[main]}, dict[str, str]()
+        left_out, traces = [], str(evidence)
+        # Where not all fit: what the agent opened, then what the main text sends it to.
+        for name in sorted(others, key=lambda n: (n not in traces, n not in parts[main])):
+            if name == main or name in self.hidden:
+                continue
+            if len(others[name]) > room:
+                left_out.append(name)
+            else:
+                (texts if name in brief.parts else frozen)[name] = others[name]
+                room -= len(others[name])
+        return {
+            "brief": brief.context + room_left(self.target, brief.parent, list(texts)),
+            "evidence": evidence,
+            "texts": texts,
+            "frozen": frozen,
+            "left_out": left_out[:100],
+            "is_named": len(parts) > 1,
+        }
 
 
+def account_of(said: Mapping[str, str], brief: Brief) -> dict[str, str]:
+    """A proposer's own words on its edit. They will be published, so none may be private."""
+    private = [item.case for item in brief.evidence if item.case.source == "sessiondb"]
+    notes = {name: " ".join(scrub(said.get(name, "")).split()) for name in _MAX_NOTE_CHARS}
+    return {
+        name: textwrap.shorten(note, _MAX_NOTE_CHARS[name], placeholder="…")
+        for name, note in notes.items()
+        if note and not copies_a_case(note, private)
+    }
+
+
+@dataclass
 class CommandProposer:
+    name: str
+    run: UserCommand
+    target: Target
+    hidden: Collection[str]
     batch_size = 6
-
-    def __init__(self, command: str, session: Session, target: Target) -> None:
-        self.name = f"command: {shorten(scrub(command), 200)}"
-        self._target, origin = target, target.origin
-        self._cases = case_files(target.base.files, origin.root / origin.prefix, session.settings)
-        timeout = max(session.settings.timeout, PROPOSAL_TIMEOUT_SECONDS)
-        self._run = UserCommand("--proposer-cmd", command, "proposer", session, timeout)
 
     def __call__(self, brief: Brief) -> Proposal:
         with scratch_folder() as folder, scratch_folder() as beside:
-            # The holdout may lie beside the text, and must not be handed over with it.
-            hidden = {k: v for k, v in brief.parent.files.items() if k in self._cases}
+            hidden = {k: v for k, v in brief.parent.files.items() if k in self.hidden}
             write_candidate(brief.parent.without(hidden), folder)
             evidence, context = beside / "evidence.json", beside / "context.md"
             shown = [item.as_json() for item in brief.evidence]
             evidence.write_text(json.dumps(shown, indent=1), encoding="utf-8")
-            context.write_text(brief.context, encoding="utf-8")
+            parts = [part for part in brief.parts if part not in hidden]
+            room = room_left(self.target, brief.parent, parts)
+            context.write_text(brief.context + room, encoding="utf-8")
             variables = {
                 "EVOLVE_CANDIDATE": str(folder),
                 "EVOLVE_EVIDENCE": str(evidence),
                 "EVOLVE_CONTEXT": str(context),
             }
-            self._run(folder, "", variables)
+            printed = self.run(folder, "", variables).text
             edited = read_candidate(folder)
             executable = edited.executable | brief.parent.executable.intersection(hidden)
             edited = replace(edited.with_files(hidden), executable=executable)
-            return Proposal(self._target.adopt(brief.parent, edited))
+            account = account_of(read_account(printed), brief)
+            return Proposal(self.target.adopt(brief.parent, edited), account)
 
 
 class ExamplesProposer:

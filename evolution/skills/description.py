@@ -40,6 +40,9 @@ class DescriptionTarget(SkillTarget):
     def parts(self, candidate: Candidate) -> dict[str, str]:
         return {DESCRIPTION: description_of(candidate)}
 
+    def supporting(self, candidate: Candidate) -> dict[str, str]:
+        return {}
+
     def with_parts(self, candidate: Candidate, changes: Mapping[str, str]) -> Candidate:
         old = description_of(candidate)
         new = changes.get(DESCRIPTION, old)

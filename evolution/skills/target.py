@@ -53,6 +53,10 @@ class SkillTarget:
         text = old.head + gap + restyle(old.body, body, ending)
         return candidate.with_files({FILE_NAME: text.encode(errors="replace")})
 
+    def supporting(self, candidate: Candidate) -> dict[str, str]:
+        texts = {path: text_of(candidate, path) for path in candidate.files if path != FILE_NAME}
+        return {path: text for path, text in texts.items() if text}
+
     def adopt(self, parent: Candidate, edited: Candidate) -> Candidate:
         """Editors drop the byte-order mark and change line endings, so those are put back."""
         if not is_text(edited):

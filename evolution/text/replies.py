@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from evolution.text.lines import in_margins_of, with_line_feeds
 from evolution.text.nested import MAX_NESTING, shallow
 
 MAX_REPLY_CHARS = 1_000_000
@@ -28,12 +27,8 @@ _SCORE = re.compile(
     rf"[* \t]*+(?:(?P<percent>%)|\(?(?:/|(?:out )?of)\s*(?P<scale>{_NUMBER}))?",
     re.IGNORECASE,
 )
-_EDIT_START = re.compile(r"^<{5,} ?(?:FIND|SEARCH)[ \t]*$\n?", re.MULTILINE)
-_EDIT_END = re.compile(r"^>{5,} ?REPLACE[ \t]*$", re.MULTILINE)
-_DIVIDER = re.compile(r"^(={5,})[ \t]*\n", re.MULTILINE)
 _OBJECT_START = re.compile(r"""\{\s*["']""")
 _PIECE = re.compile(r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|[{}]""", re.DOTALL)
-_FENCE = re.compile(r"(`{3,}|~{3,})\s*+([\w+#.-]*)\s*")
 
 
 def without_thinking(reply: str) -> str:
@@ -51,7 +46,7 @@ def without_thinking(reply: str) -> str:
 
 def read_score(reply: str) -> tuple[float, str]:
     """A judge's score from 0 to 1, and its feedback."""
-    feedback, rest = _bounded(reply).strip(), reply
+    feedback, rest = bounded(reply).strip(), reply
     if field := re.search(r'"feedback"\s*:\s*(?=")', reply):
         with contextlib.suppress(ValueError):
             feedback, end = json.JSONDecoder(strict=False).raw_decode(reply, field.end())
@@ -67,7 +62,7 @@ def read_score(reply: str) -> tuple[float, str]:
     return score, feedback
 
 
-def _bounded(reply: str) -> str:
+def bounded(reply: str) -> str:
     if len(reply) > MAX_REPLY_CHARS:
         raise Unreadable(f"it is over the limit of {MAX_REPLY_CHARS:,} characters")
     return reply
@@ -125,66 +120,3 @@ def _holding(value: Any, key: str) -> Iterator[dict[str, Any]]:
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _holding(item, key)
-
-
-def read_revision(reply: str, old: str) -> str:
-    """The new text that a proposer means, given as FIND/REPLACE edits or whole."""
-    reply = with_line_feeds(_bounded(reply))
-    chat, *edits = _EDIT_START.split(reply)
-    if _EDIT_END.search(chat):
-        raise Unreadable("an edit has no opening line")
-    if not edits:
-        return in_margins_of(old, _unwrapped(reply.strip("\n"), old))
-    for edit in edits:
-        old = _edited(old, *_sides(edit))
-    return old
-
-
-def _sides(edit: str) -> tuple[str, str]:
-    inside, *after = _EDIT_END.split(edit)
-    if len(after) != 1:
-        raise Unreadable("an edit has no opening line" if after else "an edit is not closed")
-    dividers = list(_DIVIDER.finditer(inside))
-    if len(dividers) > 1:  # A heading may be underlined with the same sign.
-        dividers = [divider for divider in dividers if divider[1] == "======="]
-    if len(dividers) != 1:
-        raise Unreadable("an edit does not have exactly one ======= line")
-    return inside[: dividers[0].start()], inside[dividers[0].end() :]
-
-
-def _edited(text: str, find: str, replacement: str) -> str:
-    if not find.strip():
-        return text + ("" if text.endswith("\n") or not text else "\n") + replacement
-    if text.count(find) != 1:  # The passage may be part of a line.
-        find, replacement = find.removesuffix("\n"), replacement.removesuffix("\n")
-    if (times := text.count(find)) != 1:
-        # The text is not quoted: it may come from a private case, and this reaches the reviewer.
-        raise Unreadable(f"an edit's FIND text occurs {times} times, not once")
-    return text.replace(find, replacement)
-
-
-def _unwrapped(reply: str, old: str) -> str:
-    lines = reply.split("\n")
-    fences = [(n, fence) for n, line in enumerate(lines) if (fence := _FENCE.fullmatch(line))]
-    opening = lines[: fences[0][0]] if fences else lines
-    old_lines = {line.strip() for line in old.split("\n") if len(line.strip()) > 3}
-    # What comes before a wrapper is chat. A heading or a line of the old text is the text itself.
-    if any(line.strip() in old_lines for line in opening) or re.match(r"#+ |---\n", reply):
-        return reply
-    if not fences:
-        raise Unreadable("it holds neither edits nor a fenced text")
-    (start, wrapper), open_marks = fences[0], [fences[0][1][1]]
-    for number, fence in fences[1:]:
-        is_last = number == fences[-1][0]
-        if fence[2] or not fence[1].startswith(open_marks[-1]):
-            if fence[1].startswith(open_marks[-1]):  # Shorter fences are plain content.
-                open_marks.append(fence[1])
-        elif len(open_marks) > 1:
-            open_marks.pop()
-        elif is_last and fence[1].startswith(wrapper[1]):
-            return "\n".join(lines[start + 1 : number])
-        elif fence[1] == wrapper[1] and re.search(rf"^{fence[1]}\s*$", old, re.MULTILINE):
-            open_marks.append(fence[1])  # The old text has bare fences of its own.
-        else:
-            raise Unreadable("it holds several fenced texts")
-    raise Unreadable("its fence is not closed")

@@ -24,9 +24,9 @@ from evolution.text.replies import (
     MAX_REPLY_CHARS,
     Unreadable,
     read_objects,
-    read_revision,
     read_score,
 )
+from evolution.text.revisions import read_revision
 from evolution.tools import find
 
 SKILL = "---\nname: triage\ndescription: Route to the café.\n---\nBody.\n"

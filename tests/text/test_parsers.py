@@ -24,10 +24,10 @@ from evolution.text.nested import TextLoader, bounded_yaml
 from evolution.text.replies import (
     Unreadable,
     read_objects,
-    read_revision,
     read_score,
     without_thinking,
 )
+from evolution.text.revisions import read_revision
 from evolution.tools.target import tools_in
 
 SIGNS = [*"{}[]()\"',.:;=-+?&*!|#<>\\/~\n\r\t\0 0é\xa0\u2028", "\r\n", "null", "1e999", "```"]

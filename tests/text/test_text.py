@@ -13,7 +13,8 @@ from evolution.report.formats import block, inline
 from evolution.skills.target import BODY, SkillTarget
 from evolution.text.lines import with_line_feeds
 from evolution.text.markdown import blocks
-from evolution.text.replies import Unreadable, read_revision, read_score, without_thinking
+from evolution.text.replies import Unreadable, read_score, without_thinking
+from evolution.text.revisions import read_revision
 from evolution.text.secrets import scrub
 
 

@@ -21,7 +21,7 @@ def test_cases_are_written_around_the_tools_that_get_confused(project, server):
     )
 
     def writer(request):
-        if "Rubric" in request.user:
+        if "You grade" in request.system:
             return '{"feedback": "fine", "score": 1}'
         rng = random.Random(re.search(r"batch (\d+)", request.user)[1])
         answers = [*VERBS.items(), *VERBS.items(), ("fly", "no_such_tool")]

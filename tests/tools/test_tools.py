@@ -69,7 +69,7 @@ def test_a_model_is_pointed_at_the_tool_that_it_missed(project, server):
     new = 'FIND text, such as "C:\\new".\nNot for {folders}.'
 
     def writer(request):
-        if "Rubric" in request.user:
+        if "You grade" in request.system:
             return '{"feedback": "fine", "score": 1}'
         return f"```\n{new}\n```" if "Current text of search_files" in request.user else "no"
 

@@ -16,8 +16,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from evolution.agents.world import InWorld, Scene
 from evolution.domain.candidate import Candidate
-from evolution.domain.case import Task
 from evolution.domain.errors import CallError, EvolveError, InputError, RunError
 from evolution.domain.progress import Progress
 from evolution.domain.rollout import Agent, Reply, Usage
@@ -25,7 +25,8 @@ from evolution.domain.settings import Settings
 from evolution.models.llm import Model
 from evolution.models.local_model import LOCAL
 from evolution.session import Session
-from evolution.system.folders import read_candidate, scratch_folder, write_candidate
+from evolution.system import copies
+from evolution.system.folders import scratch_folder
 
 _CONNECT_SECONDS = 10
 _GRACE_SECONDS = 30
@@ -37,14 +38,15 @@ class _Errand:
     name: str
     settings: Settings
     agent: bytes
-    task: Task
+    scene: Scene
     candidate: Candidate
+    folder: bytes
 
 
 @dataclass(frozen=True)
 class _Report:
     outcome: Reply | EvolveError
-    folder: Candidate
+    folder: bytes
     """The rollout's files afterwards, for a case's `check`."""
     bills: list[dict[str, Any]]
 
@@ -56,18 +58,17 @@ class ClusterAgent:
         self._agent = _packed(session, agent)
         self._client = _connected(address, session.cleanup)
 
-    def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:
+    def __call__(self, scene: Scene, candidate: Candidate, folder: Path) -> Reply:
         session = self._session
         name = f"rollout-{uuid.uuid4().hex}"
-        report = self._sent(_Errand(name, session.settings, self._agent, task, candidate))
+        sent = copies.packed(folder)
+        report = self._sent(_Errand(name, session.settings, self._agent, scene, candidate, sent))
         for row in report.bills:
             with session.budget.call(row["role"], 0.0) as bill:
                 bill.usage = Usage(**row["usage"])
         if isinstance(report.outcome, EvolveError):
             raise report.outcome
-        for gone in task.files.keys() - report.folder.files.keys():
-            (folder / gone).unlink(missing_ok=True)
-        write_candidate(report.folder, folder)
+        copies.unpack(report.folder, folder)
         return report.outcome
 
     def _sent(self, errand: _Errand) -> _Report:
@@ -75,7 +76,8 @@ class ClusterAgent:
 
         client, started = self._client, distributed.Event(errand.name, self._client)
         # With no worker a task waits for ever, and a frozen one holds its tasks for minutes.
-        patience = self._session.settings.timeout + _GRACE_SECONDS
+        steps = 1 + len(errand.scene.follow_ups) + bool(errand.scene.setup)
+        patience = steps * self._session.settings.timeout + _GRACE_SECONDS
         try:
             future = client.submit(_carry_out, errand, key=errand.name, pure=False)
             deadline = time.monotonic() + patience
@@ -100,16 +102,17 @@ def _carry_out(errand: _Errand) -> _Report:
     # Dask runs a lost task again by itself, and that attempt would be in nobody's budget.
     started = distributed.Event(errand.name)
     if started.is_set():
-        return _Report(CallError("the worker that ran it was lost"), Candidate({}), [])
+        return _Report(CallError("the worker that ran it was lost"), b"", [])
     started.set()
     with ExitStack() as cleanup, scratch_folder() as folder:
         session = Session(replace(errand.settings, cluster=None), Progress(), None, cleanup)
-        write_candidate(Candidate({k: v.encode() for k, v in errand.task.files.items()}), folder)
+        copies.unpack(errand.folder, folder)
+        outcome: Reply | EvolveError
         try:
-            agent = _Unpacker(errand.agent, session).load()
-            outcome, files = agent(errand.task, errand.candidate, folder), read_candidate(folder)
+            agent = InWorld(session, _Unpacker(errand.agent, session).load())
+            outcome, files = agent(errand.scene, errand.candidate, folder), copies.packed(folder)
         except EvolveError as error:
-            outcome, files = error, Candidate({})
+            outcome, files = error, b""
         return _Report(outcome, files, session.journal.rows("bill"))
 
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 import threading
 from collections.abc import Mapping
@@ -9,13 +10,14 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
+from evolution.agents.world import outside_any_repository
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.errors import CallError, InputError
 from evolution.domain.rollout import Reply, ToolCall, Usage
 from evolution.models.budget import Bill
 from evolution.session import Session
-from evolution.system import process
+from evolution.system import process, stand_ins
 from evolution.system.folders import scratch_folder, write_candidate
 from evolution.text.lines import shorten
 from evolution.text.secrets import scrub
@@ -43,6 +45,7 @@ class UserCommand:
         ):
             trace = scratch / "trace.json"
             env = process.user_environment(**variables, EVOLVE_TRACE=str(trace))
+            env = outside_any_repository(env, folder)
             try:
                 done = process.run(
                     self._command, cwd=folder, stdin=stdin, env=env, timeout=self._timeout
@@ -74,10 +77,7 @@ class UserCommand:
     def _with_trace(self, text: str, path: Path) -> Reply:
         try:
             trace = json.loads(path.read_bytes()) if path.exists() else {}
-            calls = tuple(
-                ToolCall(str(call["name"]), _arguments(call.get("arguments")), call.get("error"))
-                for call in trace.get("tool_calls") or ()
-            )
+            calls = tuple(map(_tool_call, trace.get("tool_calls") or ()))
             figures = [trace.get(name) for name in ("input_tokens", "output_tokens", "cost_usd")]
             if any(f is not None and not (math.isfinite(f) and f >= 0) for f in figures):
                 raise ValueError("a figure is negative or not finite")
@@ -100,9 +100,12 @@ class CommandAgent:
         self._run = UserCommand("--agent-cmd", command, "agent", session, session.settings.timeout)
 
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:
-        with scratch_folder() as copy:  # Its own copy: the agent may write to it.
-            write_candidate(candidate, copy)
-            reply = self._run(folder, task.text, {"EVOLVE_CANDIDATE": str(copy)})
+        with scratch_folder() as copy, scratch_folder() as scratch:
+            write_candidate(candidate, copy)  # Its own copy: the agent may write to it.
+            (history := scratch / "history.json").write_text(json.dumps(task.messages), "utf-8")
+            variables = {"EVOLVE_CANDIDATE": str(copy), "EVOLVE_HISTORY": str(history)}
+            variables |= stand_ins.variables(task.stand_ins, os.environ, watch=True)
+            reply = self._run(folder, task.text, variables)
         if self._needs_cost and reply.usage.cost_usd is None:
             raise InputError(
                 "--max-cost cannot be kept: no price is known for --agent-cmd. Have it write "
@@ -111,5 +114,11 @@ class CommandAgent:
         return reply
 
 
-def _arguments(given: Any) -> dict[str, Any]:
-    return dict(json.loads(given) if isinstance(given, str) else given or {})
+def _tool_call(call: Mapping[str, Any]) -> ToolCall:
+    def text(value: object) -> str | None:
+        return value if value is None or isinstance(value, str) else json.dumps(value)
+
+    given = call.get("arguments")
+    arguments = dict(json.loads(given) if isinstance(given, str) else given or {})
+    error, result = call.get("error") or None, call.get("result", call.get("output"))
+    return ToolCall(str(call["name"]), arguments, text(error), text(result))

@@ -1,9 +1,8 @@
 """A skill that describes a workflow, as a `dspy.ReAct` program over the case's folder."""
 
 import functools
-import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,11 @@ from typing import Any
 import dspy
 from dspy.lm15 import Message, Request, Response, ToolCallPart
 
+from evolution.agents.replay import replayed
+from evolution.agents.request import chat_of
 from evolution.agents.steps import Instructions
 from evolution.agents.workbench import TOOLSETS, ToolFailed, Workbench
+from evolution.agents.world import own_python
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.errors import CallError, EvolveError, InputError
@@ -43,7 +45,7 @@ class ReActAgent:
         self._sandbox = sandbox.Sandbox(
             confined="terminal" not in toolsets
             or sandbox.is_confined(session, "The agent's shell"),
-            readable=sandbox.python_folders(sys.executable) if "terminal" in toolsets else (),
+            readable=own_python() if "terminal" in toolsets else (),
             # This package holds the built-in cases.
             hidden=[*sandbox.private_paths(session), Path(__file__).resolve().parents[1]],
             network=session.settings.allow_network,
@@ -55,10 +57,12 @@ class ReActAgent:
             skill = self._instructions(candidate)
             if len(candidate.files) > 1:
                 skill += f"\n\nThis skill's other files are in {copy}"
-            attempt = _Attempt(self._session, skill)
-            confining = replace(self._sandbox, readable=[*self._sandbox.readable, copy])
-            bench = Workbench(folder, copy, confining, attempt.seconds_left)
-            listed = f"\n\nThe working folder holds: {', '.join(task.files)}" if task.files else ""
+            attempt = _Attempt(self._session, skill, task)
+            shown = [*self._sandbox.readable, copy, *filter(None, [task.stand_ins])]
+            confining = replace(self._sandbox, readable=shown)
+            bench = Workbench(folder, copy, confining, attempt.seconds_left, task.stand_ins)
+            held = list(task.files) or sorted(path.name for path in folder.iterdir())
+            listed = f"\n\nThe working folder holds: {', '.join(held)}" if held else ""
             return attempt.run(task.text + listed, bench.tools(self._toolsets))
 
 
@@ -71,7 +75,8 @@ class _Attempt:
     supports_function_calling = True
     supported_params = ("temperature", "max_tokens", "tools", "tool_choice")
 
-    def __init__(self, session: Session, skill: str) -> None:
+    def __init__(self, session: Session, skill: str, task: Task) -> None:
+        self._history, self._recorded = chat_of(task)[:-1], task.recorded
         self._session, self._model, self._skill = session, session.models["agent"], skill
         self._deadline = time.monotonic() + session.settings.timeout
         self._calls: list[ToolCall] = []
@@ -80,9 +85,8 @@ class _Attempt:
 
     def run(self, request: str, tools: Sequence[Callable[..., str]]) -> Reply:
         signature = dspy.Signature("request -> reply", "Carry out the request.")
-        program = dspy.ReAct(
-            signature, list(map(self._guarded, tools)), self._session.settings.max_turns
-        )
+        offered = [*map(self._guarded, tools), *self._only_recorded({t.__name__ for t in tools})]
+        program = dspy.ReAct(signature, offered, self._session.settings.max_turns)
         lm = dspy.LM(self._model.endpoint.model, engine=self, cache=False, num_retries=0)
         adapter = dspy.ChatAdapter(
             use_native_function_calling=True, use_json_adapter_fallback=False
@@ -124,8 +128,9 @@ class _Attempt:
         )
         # Not as the signature's instructions, which DSPy would indent and trim.
         system = f"{self._skill}\n\n{request.system}" if self._skill else request.system
+        messages = *self._history, *request.messages
         call = functools.partial(
-            self._model.complete, replace(request, system=system, config=config)
+            self._model.complete, replace(request, system=system, messages=messages, config=config)
         )
         response = session.retry(call) if self._turns else call()
         answer = self._model.answer_in(response, may_be_empty=bool(self._calls))
@@ -141,18 +146,37 @@ class _Attempt:
     def _guarded(self, tool: Callable[..., str]) -> Callable[..., str]:
         @functools.wraps(tool)
         def guarded(**arguments: Any) -> str:
+            made = ToolCall(tool.__name__, arguments)
             try:
-                return tool(**arguments)
+                known = replayed(self._recorded, made)
+                return self._noted(made, result=tool(**arguments) if known is None else known)
             except EvolveError as error:
                 self._failure = error
                 raise
             except (ToolFailed, OSError, ValueError, TypeError) as error:
-                made = ToolCall(tool.__name__, arguments)
-                if made in self._calls:
-                    self._calls[self._calls.index(made)] = replace(made, error=str(error))
-                return f"Error: {error}"
+                return self._noted(made, error=str(error))
 
         return guarded
+
+    def _noted(self, made: ToolCall, result: str | None = None, error: str | None = None) -> str:
+        if made in self._calls:
+            self._calls[self._calls.index(made)] = replace(made, result=result, error=error)
+        return f"Error: {error}" if result is None else result
+
+    def _only_recorded(self, own: Collection[str]) -> Iterator[dspy.Tool]:
+        """The tools of a recorded session that this agent lacks. They give only what they gave."""
+        wanted: dict[str, dict[str, Any]] = {}
+        for item in self._recorded:
+            is_shell = ToolCall(item.tool, item.arguments).command and "terminal" in own
+            if not is_shell and item.tool not in (*own, _SUBMIT) and item.tool.isidentifier():
+                wanted.setdefault(item.tool, {}).update({name: {} for name in item.arguments})
+        for name, arguments in wanted.items():
+
+            def unrecorded(**_: Any) -> str:
+                raise ToolFailed("this call is not available here")
+
+            unrecorded.__name__ = name
+            yield dspy.Tool(self._guarded(unrecorded), name, name.replace("_", " "), arguments)
 
     def __deepcopy__(self, memo: object) -> "_Attempt":
         return self

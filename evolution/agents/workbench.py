@@ -4,8 +4,10 @@ import sys
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+from evolution.agents.world import GIT_IDENTITY, outside_any_repository
 from evolution.domain.errors import CallError
 from evolution.system.sandbox import SYSTEM_PATH, Sandbox
+from evolution.system.stand_ins import variables
 from evolution.text.lines import shorten
 
 TOOLSETS = {"file": ("list_files", "read_file", "write_file"), "terminal": ("terminal",)}
@@ -20,11 +22,16 @@ class ToolFailed(Exception):
 
 class Workbench:
     def __init__(
-        self, folder: Path, skill: Path, sandbox: Sandbox, seconds_left: Callable[[], float]
+        self,
+        folder: Path,
+        skill: Path,
+        sandbox: Sandbox,
+        seconds_left: Callable[[], float],
+        stand_ins: Path | None = None,
     ) -> None:
         """`skill` is the skill's folder, which can be read too."""
         self._folder, self._skill = folder.resolve(), skill.resolve()
-        self._sandbox, self._seconds_left = sandbox, seconds_left
+        self._sandbox, self._seconds_left, self._stand_ins = sandbox, seconds_left, stand_ins
 
     def tools(self, toolsets: Collection[str]) -> list[Callable[..., str]]:
         return [getattr(self, name) for toolset in toolsets for name in TOOLSETS[toolset]]
@@ -38,6 +45,8 @@ class Workbench:
     def read_file(self, path: str) -> str:
         """Read a text file. The path is relative to the working folder."""
         found = self._within(path, self._folder, self._skill)
+        if not found.exists() and (self._skill / path).exists():  # A skill's links start there.
+            found = self._within(str(self._skill / path), self._skill)
         if not found.is_file():
             raise ToolFailed(f"{path} is not a file.")
         with found.open("rb") as file:
@@ -55,7 +64,8 @@ class Workbench:
 
     def terminal(self, command: str) -> str:
         """Run a shell command in the working folder, and return what it prints."""
-        env = {"PATH": f"{Path(sys.executable).parent}:{SYSTEM_PATH}"}
+        env = {"PATH": f"{Path(sys.executable).parent}:{SYSTEM_PATH}"} | GIT_IDENTITY
+        env = outside_any_repository(env | variables(self._stand_ins, env), self._folder)
         timeout = self._seconds_left() / 2  # So that there is time left to answer.
         try:
             done = self._sandbox.run(command, cwd=self._folder, timeout=timeout, env=env)

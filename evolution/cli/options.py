@@ -5,6 +5,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import Field, fields
 from pathlib import Path
 from types import NoneType
@@ -62,6 +63,8 @@ class Command(click.Command):
                 stream.reconfigure(errors="backslashreplace")
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, signal.default_int_handler)
+            if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:  # Under nohup it is ignored.
+                signal.signal(signal.SIGHUP, _hang_up)
         try:
             if "config" in ctx.params:
                 _fill_in_from_file(ctx)
@@ -148,8 +151,15 @@ def _fill_in_from_file(ctx: click.Context) -> None:
     ctx.params |= {name: value for name, value in values.items() if name in ctx.params}
 
 
+def _hang_up(*_: object) -> None:
+    """The terminal has closed: stop as on Ctrl-C. The shell may say so a second time."""
+    signal.signal(signal.SIGHUP, lambda *_: None)
+    raise KeyboardInterrupt
+
+
 def _complain(message: str, error: BaseException) -> None:
-    warn("\n".join([message, *getattr(error, "__notes__", ())]))
+    with suppress(OSError):  # There may be no terminal left to tell.
+        warn("\n".join([message, *getattr(error, "__notes__", ())]))
 
 
 def _option(item: Field[Any]) -> Decorator:

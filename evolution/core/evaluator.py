@@ -5,12 +5,15 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from statistics import fmean
 from typing import Protocol
 
 from evolution.agents.cluster import ClusterAgent
+from evolution.agents.world import InWorld, Scene, lay_out
+from evolution.core.blind import account_for_a_judge
 from evolution.core.trace import MAX_KEPT_CHARS, fit_to_store
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
@@ -18,7 +21,7 @@ from evolution.domain.errors import BudgetSpent, CallError, RunError
 from evolution.domain.rollout import Agent, Grade, Reply, Rollout, mean_score
 from evolution.session import Session
 from evolution.store.rows import Row
-from evolution.system.folders import scratch_folder, write_candidate
+from evolution.system.folders import scratch_folder
 from evolution.text.lines import shorten
 from evolution.text.secrets import scrub
 
@@ -42,9 +45,9 @@ class _NotGraded(Exception):
 
 class Evaluator:
     def __init__(self, session: Session, agent: Agent, grader: Grades) -> None:
-        if address := session.settings.cluster:
-            agent = ClusterAgent(session, agent, address)
-        self._session, self._agent, self._grader = session, agent, grader
+        address = session.settings.cluster
+        self._agent = ClusterAgent(session, agent, address) if address else InWorld(session, agent)
+        self._session, self._grader = session, grader
         self._lock = threading.RLock()
         self._under_way: dict[tuple[str, str, int], Future[Rollout]] = {}
         self._scored: dict[str, dict[str, dict[int, Rollout]]] = {}
@@ -144,11 +147,12 @@ class Evaluator:
         if self._outage:
             raise RunError(self._outage)
         with self._session.budget.rollout(), scratch_folder() as folder:
-            if case.files:
-                write_candidate(Candidate({k: v.encode() for k, v in case.files.items()}), folder)
+            lay_out(case, folder)
             started = time.monotonic()
-            reply = self._agent(case.task, candidate, folder)
+            reply = self._agent(Scene.of(case), candidate, folder)
             seconds = time.monotonic() - started
+            if case.rubrics:
+                reply = replace(reply, account=account_for_a_judge(reply, candidate))
             try:
                 return reply, self._grader(case, reply, folder), seconds
             except CallError as error:

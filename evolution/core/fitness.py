@@ -7,13 +7,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from evolution.core.assertions import failure
 from evolution.domain.case import Case
 from evolution.domain.errors import CallError, InputError
-from evolution.domain.rollout import Grade, Reply
+from evolution.domain.rollout import SKILL_READER, Grade, Reply
+from evolution.domain.world import Assertion
 from evolution.models.roles import Role
 from evolution.programs import judging
 from evolution.session import Session
 from evolution.system import process
+from evolution.system.left_behind import text_at
 from evolution.system.sandbox import SYSTEM_PATH, Sandbox, is_confined, python_folders
 from evolution.text.lines import shorten
 
@@ -29,7 +32,7 @@ _MAX_CHECK_MEMORY_BYTES = 2 * 2**30
 class Grader:
     def __init__(self, session: Session, cases: Sequence[Case]) -> None:
         self._session = session
-        if any(case.expected_behavior for case in cases):
+        if any(case.rubrics for case in cases):
             session.models["judge"]  # A missing model or key shows before anything is spent.
         self._sandbox = Sandbox(max_memory_bytes=_MAX_CHECK_MEMORY_BYTES)
         if any(case.check and case.source == "auto" for case in cases):
@@ -59,13 +62,36 @@ class Grader:
             yield _trigger_grade(case, reply)
         if case.check is not None:
             yield self._check_grade(case, case.check, reply, folder)
+        if case.asserts:
+            yield from self._asserted(case, case.asserts, reply, folder)
         if case.expected_behavior is not None:
-            shown = reply.text + "".join(
-                f"\n[called {call.name}: {shorten(json.dumps(call.arguments), 1000)}]"
-                for call in reply.tool_calls
-            )
-            grade = judge(self._session, "judge", case.task_input, case.expected_behavior, shown)
+            grade = self._judged(case, case.expected_behavior, reply.text, reply.account)
             yield Grade(grade.score, f"Rubric: {case.expected_behavior}\nJudge: {grade.feedback}")
+
+    def _asserted(
+        self, case: Case, asserts: Sequence[Assertion], reply: Reply, folder: Path
+    ) -> Iterator[Grade]:
+        found = (failure(a, reply, folder) for a in asserts if a.kind != "rubric")
+        if failures := list(filter(None, found)):  # No judge is paid for a score that is known.
+            yield Grade(0, " ".join(["Wrong.", *failures]))
+            return
+        for rubric in (a for a in asserts if a.kind == "rubric"):
+            shown = text_at(folder, rubric.path) if rubric.path else reply.text
+            grade = Grade(0, f"There is no file {rubric.path}.")
+            if shown is not None:
+                grade = self._judged(
+                    case, rubric.value, shown, "" if rubric.path else reply.account
+                )
+            score = 1 - grade.score if rubric.is_negated else grade.score
+            label = "This should not hold" if rubric.is_negated else "Rubric"
+            yield Grade(score, f"{label}: {rubric.value}\nJudge: {grade.feedback}")
+        if all(a.kind != "rubric" for a in asserts):
+            yield Grade(1, "Every assertion holds.")
+
+    def _judged(self, case: Case, rubric: str, shown: str, trace: str) -> Grade:
+        request = "\n\nThen, after a reply: ".join([case.task_input, *case.follow_ups])
+        session = self._session
+        return judging.grade(session.retry, session.models["judge"], request, rubric, shown, trace)
 
     def _check_grade(self, case: Case, check: str, reply: Reply, folder: Path) -> Grade:
         timeout = self._session.settings.timeout
@@ -120,7 +146,7 @@ def _bare(text: str) -> str:
 
 
 def _tool_grade(case: Case, reply: Reply) -> Grade:
-    first = reply.tool_calls[0] if reply.tool_calls else None
+    first = next((call for call in reply.tool_calls if call.name != SKILL_READER), None)
     called, wanted = first.name if first else "none", case.expected_tool or "none"
     if called != ("none" if wanted.lower() == "none" else wanted):
         return Grade(0, f"Wrong tool: the first call was {called}. Expected tool: {wanted}.")

@@ -35,9 +35,11 @@ def fit_to_store(reply: Reply) -> Reply:
         tool_calls=tuple(map(cleaned, calls)),
         earlier=tuple(Turn(_clean(t.request, 2000), _clean(t.reply, 2000)) for t in reply.earlier),
         stand_in_calls=tuple(
-            StandInCall(_clean(call.line, 300), call.answered)
+            StandInCall(_clean(call.line, 300), call.answered, _clean(call.output, 300))
             for call in reply.stand_in_calls[: 4 * _MAX_KEPT]
         ),
+        watched=tuple(_clean(line, 300) for line in reply.watched[:_MAX_KEPT]),
+        account="",
         files=tuple(
             FileChange(_clean(f.path, 300), f.change, f.text and _clean(f.text, file_chars))
             for f in files
@@ -47,10 +49,15 @@ def fit_to_store(reply: Reply) -> Reply:
 
 def what_it_did(reply: Reply, max_chars: int = 40_000) -> str:
     """The tool calls with their results, the calls to stand-ins, and the files. May be empty."""
-    sections = [_calls(reply), _stand_in_calls(reply), _files(reply)]
+    sections = [_earlier(reply), _calls(reply), _stand_in_calls(reply), _files(reply)]
     entries = [scrub(entry) for section in sections for entry in _both_ends(list(section))]
     share = _fair_share(entries, max_chars)
     return "\n".join(shorten(entry, share) for entry in entries)
+
+
+def _earlier(reply: Reply) -> Iterator[str]:
+    for number, turn in enumerate(reply.earlier, 1):
+        yield f"[its reply to message {number}: {turn.reply}]"
 
 
 def _calls(reply: Reply) -> Iterator[str]:
@@ -64,7 +71,13 @@ def _calls(reply: Reply) -> Iterator[str]:
 
 def _stand_in_calls(reply: Reply) -> Iterator[str]:
     for call in reply.stand_in_calls:
-        yield f"[ran {call.line}]" if call.answered else f"[ran {call.line}, which had no answer]"
+        if not call.answered:
+            yield f"[ran {call.line}, which had no answer]"
+        elif call.output and not any(made.result for made in reply.tool_calls):
+            yield f"[ran {call.line}, which gave: {call.output}]"
+        else:
+            yield f"[ran {call.line}]"
+    yield from (f"[ran {line}]" for line in reply.watched if line in reply.commands)
 
 
 def _files(reply: Reply) -> Iterator[str]:

@@ -13,6 +13,8 @@ from evolution.domain.case import Case, Task, Turn
 from evolution.domain.world import FileChange, StandInCall
 
 PASS_MARK = 0.999
+SKILL_READER = "read_skill_file"
+"""The tool by which an agent with no others reads the supporting files of a skill."""
 _SHELL_TOOL = re.compile(r"terminal|shell|bash|exec|command|^(?:sh|run)$", re.IGNORECASE)
 
 
@@ -76,13 +78,17 @@ class Reply:
     earlier: tuple[Turn, ...] = ()
     """The turns before the last, in a case with follow-ups. `tool_calls` spans them all."""
     stand_in_calls: tuple[StandInCall, ...] = ()
+    watched: tuple[str, ...] = ()
+    """Calls of the real programs that an `assert` asks about, for an agent with no trace."""
     files: tuple[FileChange, ...] = ()
     """What the agent made, changed or deleted in its folder."""
+    account: str = ""
+    """All of this as a judge is told it, with nothing of the candidate. It is not stored."""
 
     @property
     def commands(self) -> list[str]:
         """What the agent gave to its shell."""
-        return [call.command for call in self.tool_calls if call.command]
+        return [call.command for call in self.tool_calls if call.command] or list(self.watched)
 
 
 class Agent(Protocol):

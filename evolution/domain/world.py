@@ -66,6 +66,7 @@ class Copied:
 class StandInCall:
     line: str
     answered: bool
+    output: str = ""
 
 
 @dataclass(frozen=True, slots=True)

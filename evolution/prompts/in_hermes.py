@@ -43,7 +43,7 @@ class SectionInHermes:
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:
         setup = self._target.hermes_setup(candidate)
         setup = replace(setup, skills=self._scenarios.skills, stop=self._is_settled)
-        return self.runner.run(task.text, setup, folder)
+        return self.runner.run(task, setup, folder)
 
     def _is_settled(self, calls: Sequence[ToolCall]) -> bool:
         return self.stops_at_tool and any(call.name == self._scenarios.tool for call in calls)

@@ -17,7 +17,7 @@ from evolution.system.folders import case_files
 
 def dspy_agent(session: Session, cases: Sequence[Case]) -> Agent:
     """One request, or a program with tools where the cases could not be passed without."""
-    needy = [c for c in cases if (c.check and c.files) or (c.expected_tool or "none") != "none"]
+    needy = any(map(_needs_tools, cases))
     toolsets = chosen_toolsets(session.settings, ("file", "terminal") if needy else ())
     if not toolsets and any(case.check for case in cases):
         session.note(
@@ -25,6 +25,12 @@ def dspy_agent(session: Session, cases: Sequence[Case]) -> Agent:
             "For tools, give --toolsets file,terminal."
         )
     return built_in_agent(session, target.instructions, toolsets)
+
+
+def _needs_tools(case: Case) -> bool:
+    asks_of_deeds = any(a.path or a.kind in ("ran", "file-exists") for a in case.asserts or ())
+    wants_a_tool = (case.expected_tool or "none") != "none"
+    return case.has_world or asks_of_deeds or wants_a_tool or bool(case.check and case.files)
 
 
 class WithoutCaseFiles:

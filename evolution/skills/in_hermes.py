@@ -43,7 +43,7 @@ class PreloadedSkill:
         )
 
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:
-        return self._runner.run(task.text, self._setup(candidate), folder)
+        return self._runner.run(task, self._setup(candidate), folder)
 
     def _setup(self, candidate: Candidate) -> Setup:
         if candidate == NO_SKILL:
@@ -79,7 +79,7 @@ class DiscoveredSkill:
         self.footprint = Footprint(prompt_bytes=sent, calls=2, ends_at_tool_call=True)
 
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:
-        reply = self._runner.run(task.text, self._setup(candidate), folder)
+        reply = self._runner.run(task, self._setup(candidate), folder)
         return replace(reply, triggered=any(map(self._listing.is_loaded_by, reply.tool_calls)))
 
     def _setup(self, candidate: Candidate) -> Setup:

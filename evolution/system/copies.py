@@ -1,11 +1,14 @@
-"""Files and folders that a case names by their path."""
+"""Exact copies of files and folders, with their links and git history."""
 
 import hashlib
+import io
 import os
 import shutil
+import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from evolution.domain.errors import CallError
 from evolution.system.folders import MAX_FOLDER_BYTES
 
 MAX_COPIED_FILES = 10_000
@@ -52,3 +55,34 @@ def below(path: Path) -> Iterator[Path]:
     if path.is_dir() and not path.is_symlink():
         for inner in sorted(path.iterdir()):
             yield from below(inner)
+
+
+def packed(folder: Path) -> bytes:
+    """To send to another machine."""
+    total_bytes = 0
+
+    def counted(member: tarfile.TarInfo) -> tarfile.TarInfo:
+        nonlocal total_bytes
+        if (total_bytes := total_bytes + member.size) > 2 * MAX_FOLDER_BYTES:
+            raise CallError(f"the rollout's folder is over {2 * MAX_FOLDER_BYTES // 2**20} MB")
+        return member
+
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode="w") as archive:
+        archive.add(folder, ".", filter=counted)
+    return data.getvalue()
+
+
+def unpack(data: bytes, folder: Path) -> None:
+    """In place of what the folder holds. Pipes, and links that lead out, are left behind."""
+
+    def harmless(member: tarfile.TarInfo, to: str) -> tarfile.TarInfo | None:
+        try:
+            return tarfile.data_filter(member, to)
+        except tarfile.FilterError:
+            return None
+
+    shutil.rmtree(folder)
+    folder.mkdir(mode=0o700)
+    with tarfile.open(fileobj=io.BytesIO(data)) as archive:
+        archive.extractall(folder, filter=harmless)

@@ -53,4 +53,4 @@ class HermesChooser:
         for passage in target.kept:  # Hermes may cut these out.
             shown = [piece for text in shown for piece in text.split(passage)]
         setup = replace(self._setup, source=candidate, shown=shown)
-        return self._runner.run(task.text, setup, folder)
+        return self._runner.run(task, setup, folder)

@@ -5,12 +5,15 @@ here, where Hermes cannot turn it into a reply.
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from evolution.agents.replay import replayed, shell_result
+from evolution.domain.case import Task
 from evolution.domain.errors import CallError
 from evolution.domain.rollout import NO_USAGE, ToolCall
+from evolution.domain.world import Recorded
 from evolution.session import Session
 from evolution.text.lines import shorten
 
@@ -21,7 +24,7 @@ _MAX_ERROR_CHARS = 500
 
 
 class Exchange:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, recorded: Sequence[Recorded] = ()) -> None:
         self.calls: list[ToolCall] = []
         self.latest: tuple[ToolCall, ...] = ()
         """The calls of the last turn."""
@@ -29,6 +32,7 @@ class Exchange:
         self.turns = 0
         self.usage = NO_USAGE
         self._session, self._model = session, session.models["agent"]
+        self._recorded, self._replayed = recorded, dict[str, str]()
         self._unanswered: dict[str, int] = {}
         self._originals: dict[str, Message] = {}
 
@@ -71,11 +75,16 @@ class Exchange:
 
     def _take_results(self, messages: list[dict[str, Any]]) -> None:
         for message in reversed(messages):
-            index = self._unanswered.pop(message.get("tool_call_id") or "", None)
-            if index is not None and (error := _failure_in(str(message.get("content")))):
-                self.calls[index] = replace(
-                    self.calls[index], error=shorten(error, _MAX_ERROR_CHARS)
-                )
+            id_ = message.get("tool_call_id") or ""
+            if (index := self._unanswered.pop(id_, None)) is not None:
+                call = self.calls[index]
+                if (known := replayed(self._recorded, call)) is not None:
+                    self._replayed[id_] = known
+                result = self._replayed.get(id_, str(message.get("content")))
+                error = shorten(_failure_in(result) or "", _MAX_ERROR_CHARS) or None
+                self.calls[index] = replace(call, error=error, result=shell_result(result)[0])
+            if id_ in self._replayed:
+                message["content"] = self._replayed[id_]
 
 
 def instructions_in(body: Mapping[str, Any]) -> str:
@@ -90,6 +99,19 @@ def instructions_in(body: Mapping[str, Any]) -> str:
 
     system = [m["content"] for m in body["messages"] if m["role"] in ("system", "developer")]
     return "\n".join(texts([system, body.get("tools")]))
+
+
+def history_of(task: Task) -> Iterator[dict[str, Any]]:
+    """The earlier turns as Hermes keeps them, with their tool calls."""
+    for number, turn in enumerate(task.history):
+        yield {"role": "user", "content": turn.request}
+        for index, call in enumerate(turn.calls):
+            id_ = f"earlier_{number}_{index}"
+            function = {"name": call.tool, "arguments": json.dumps(call.arguments)}
+            made = {"id": id_, "type": "function", "function": function}
+            yield {"role": "assistant", "content": "", "tool_calls": [made]}
+            yield {"role": "tool", "tool_call_id": id_, "content": call.result or "(no output)"}
+        yield {"role": "assistant", "content": turn.reply or "(nothing)"}
 
 
 def with_empty_results(body: Mapping[str, Any], completion: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,14 +10,20 @@ from pathlib import Path
 from typing import Any
 
 from evolution.agents.hermes import source
-from evolution.agents.hermes.exchange import Exchange, instructions_in, with_empty_results
+from evolution.agents.hermes.exchange import (
+    Exchange,
+    history_of,
+    instructions_in,
+    with_empty_results,
+)
 from evolution.agents.hermes.install import Install
 from evolution.agents.hermes.slot import Slot
 from evolution.domain.candidate import Candidate
+from evolution.domain.case import Task
 from evolution.domain.errors import CallError, InputError, RunError
 from evolution.domain.rollout import Reply, ToolCall
 from evolution.session import Session
-from evolution.system import sandbox
+from evolution.system import sandbox, stand_ins
 from evolution.system.folders import scratch_folder
 from evolution.text.lines import shorten
 from evolution.text.secrets import scrub
@@ -64,7 +70,7 @@ class Runner:
         is_checkout = not any(install.source.glob("*.dist-info"))
         self._sandbox = sandbox.Sandbox(
             confined=confined,
-            readable=sandbox.python_folders(install.python),
+            readable=[*sandbox.python_folders(install.python), *stand_ins.READABLE],
             hidden=[*private, *([install.source] if is_checkout else [])],
             network=session.settings.allow_network,
         )
@@ -77,9 +83,10 @@ class Runner:
         self._open: set[Slot] = set()
         session.cleanup.callback(self._close)
 
-    def run(self, task: str, setup: Setup, folder: Path) -> Reply:
+    def run(self, task: Task | str, setup: Setup, folder: Path) -> Reply:
         """Hermes works on the files in `folder`. Raises CallError when there is no answer."""
-        settings, exchange = self._session.settings, Exchange(self._session)
+        task = Task(task) if isinstance(task, str) else task
+        settings, exchange = self._session.settings, Exchange(self._session, task.recorded)
         with self._started(task, setup, folder) as slot:
             deadline = time.monotonic() + settings.timeout
             while body := (message := self._next(slot, deadline)).get("request"):
@@ -103,7 +110,7 @@ class Runner:
         """What Hermes would send first, as a chat-completions body. It calls no model, so it
         also checks a set-up before anything is spent."""
         try:
-            with scratch_folder() as folder, self._started("Hello.", setup, folder) as slot:
+            with scratch_folder() as folder, self._started(Task("Hello."), setup, folder) as slot:
                 message = slot.receive(time.monotonic() + 300)
                 if "outcome" in message:
                     _reply_in(message["outcome"], 0)
@@ -124,9 +131,10 @@ class Runner:
         raise CallError(f"Hermes timed out after {self._session.settings.timeout:g} seconds")
 
     @contextmanager
-    def _started(self, task: str, setup: Setup, folder: Path) -> Iterator[Slot]:
+    def _started(self, task: Task, setup: Setup, folder: Path) -> Iterator[Slot]:
         job = {
-            "task": task,
+            "task": task.text,
+            "history": list(history_of(task)),
             "toolsets": list(setup.toolsets),
             "platform": setup.platform,
             "preload": setup.preload,
@@ -137,7 +145,7 @@ class Runner:
         try:
             if not slot.is_fit:
                 slot.await_ready()
-            with slot.running(job, _home(setup), folder):
+            with slot.running(job, _home(setup), folder, task.stand_ins):
                 yield slot
         finally:
             self._give_back(slot)

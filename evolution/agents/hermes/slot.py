@@ -14,9 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from evolution.agents.hermes import source
+from evolution.agents.world import GIT_IDENTITY
 from evolution.domain.candidate import Candidate
 from evolution.domain.errors import CallError
-from evolution.system import process
+from evolution.system import process, stand_ins
 from evolution.system.folders import scratch_folder, write_candidate
 from evolution.system.sandbox import SYSTEM_PATH, Sandbox
 from evolution.text.lines import shorten
@@ -38,7 +39,7 @@ class Slot:
         with ExitStack() as stack:
             self._root = root = stack.enter_context(scratch_folder())
             self._log = stack.enter_context(tempfile.TemporaryFile())
-            for name in ("home", "work", "tmp", "shm"):
+            for name in ("home", "work", "tmp", "shm", "bin"):
                 (root / name).mkdir()
             if files.files:
                 source.overlay(code, root / "code", files)
@@ -66,11 +67,16 @@ class Slot:
         self.is_fit = True
 
     @contextlib.contextmanager
-    def running(self, job: dict[str, Any], home: Candidate, folder: Path) -> Iterator[None]:
+    def running(
+        self, job: dict[str, Any], home: Candidate, folder: Path, programs: Path | None
+    ) -> Iterator[None]:
         """Start the job. However the block ends, the rollout's processes end with it."""
         self.is_fit, self._has_ended = False, False
         write_candidate(home, self._root / "home" / ".hermes")
         _move_contents(folder, self._root / "work")
+        if programs:
+            stand_ins.lend(programs, self._root / "bin")
+        self._keep_reachable(folder)
         self.send(job)
         try:
             yield
@@ -78,7 +84,7 @@ class Slot:
             self._stop()
             try:
                 _move_contents(self._root / "work", folder)
-                for name in ("home", "tmp", "shm"):
+                for name in ("home", "tmp", "shm", "bin"):
                     _empty(self._root / name, self._mount_points)
             except OSError as error:
                 raise CallError(f"Hermes's files could not be collected: {error}") from None
@@ -119,6 +125,14 @@ class Slot:
                 self._process.wait(0.5)
         self._stack.close()
 
+    def _keep_reachable(self, folder: Path) -> None:
+        """A set-up may have written the folder's own path, as that of a git remote."""
+        if folder.is_relative_to("/tmp"):
+            link = self._root / "tmp" / folder.relative_to("/tmp")
+            with contextlib.suppress(OSError):
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to("/rollout/work")
+
     def _stop(self) -> None:
         if self._has_ended:
             return
@@ -142,6 +156,7 @@ class Slot:
 def _confining(sandbox: Sandbox, root: Path, code: Path) -> list[str]:
     """Whatever can be written to is a folder of ours, emptied after each rollout."""
     words = [*sandbox.prefix([], tmp=root / "tmp"), "--ro-bind", str(code), "/hermes"]
+    words += ["--ro-bind", str(root / "bin"), "/rollout/bin"]
     for name, seen in (("home", "/rollout/home"), ("work", "/rollout/work"), ("shm", "/dev/shm")):
         words += ["--bind", str(root / name), seen]
     return [*words, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/rollout/work"]
@@ -150,7 +165,8 @@ def _confining(sandbox: Sandbox, root: Path, code: Path) -> list[str]:
 def _environment(root: Path, python: Path, confined: bool) -> dict[str, str]:
     path = SYSTEM_PATH if confined else os.environ.get("PATH", SYSTEM_PATH)
     return {
-        "PATH": f"{python.parent}{os.pathsep}{path}",
+        **stand_ins.variables(root / "bin", {"PATH": f"{python.parent}{os.pathsep}{path}"}),
+        **GIT_IDENTITY,
         "LANG": "C.UTF-8",
         "HOME": str(root / "home"),
         "TMPDIR": "/tmp" if confined else str(root / "tmp"),

@@ -142,7 +142,7 @@ class TerminalTasks:
     def _attempt(self, runner: Runner, case: Case, setup: Setup) -> bool:
         with self._session.budget.rollout(), scratch_folder() as folder:
             write_candidate(Candidate({k: v.encode() for k, v in case.files.items()}), folder)
-            reply = runner.run(case.task_input, setup, folder)
+            reply = runner.run(case.task, setup, folder)
             self._session.progress.update(rollouts=self._session.budget.rollouts)
             return self._grader(case, reply, folder).score == 1
 

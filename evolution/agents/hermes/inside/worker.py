@@ -141,7 +141,8 @@ class Worker(TCPServer):
         known = inspect.signature(make).parameters
         takes_any = any(p.kind is p.VAR_KEYWORD for p in known.values())
         agent = make(**{k: v for k, v in wanted.items() if k in known or takes_any})
-        result = agent.run_conversation(job["task"])
+        earlier = {"conversation_history": job["history"]} if job["history"] else {}
+        result = agent.run_conversation(job["task"], **earlier)
         if result.get("failed"):
             return {"error": str(result.get("error") or result.get("final_response"))}
         return {"reply": result.get("final_response") or ""}

@@ -3,14 +3,12 @@
 from pathlib import Path
 
 from evolution.cases import hub, store
-from evolution.cases.read import cases_from, read_cases, split_named
+from evolution.cases.read import cases_from, holds_cases, read_cases, split_named
 from evolution.cases.tables import Note
 from evolution.domain.candidate import Target
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError
 from evolution.system.folders import CASE_SUFFIXES, state_home
-
-_EVALS = ("evals/evals.json", "evals.json")
 
 
 def named_cases(place: str, note: Note) -> list[Case]:
@@ -32,15 +30,20 @@ def default_place(target: Target) -> Path:
 
 
 def default_cases(target: Target, note: Note) -> list[Case]:
-    """Those under the state folder, else a skill's own evals.json."""
+    """Those under the state folder, else a skill's own."""
     place = default_place(target)
     paths = [path for end in ("", *CASE_SUFFIXES) if (path := Path(f"{place}{end}")).exists()]
     if paths or target.kind != "skill":
         return [case for path in paths for case in read_cases(path, note)]
-    for name in _EVALS:
-        if (path := target.origin.root / target.origin.prefix / name).is_file():
-            return _without_checks(read_cases(path, note), f"Give --dataset-path {path}")
-    return []
+    path = evals_of(target.origin.root / target.origin.prefix)
+    return _without_checks(read_cases(path, note), f"Give --dataset-path {path}") if path else []
+
+
+def evals_of(skill: Path) -> Path | None:
+    """Where the skill in this folder keeps its cases. The last place is that of dotnet/skills."""
+    plugin = skill.parent.parent
+    apart = plugin.parent.parent / "tests" / plugin.name / skill.name / "eval.yaml"
+    return next(filter(holds_cases, (skill / "evals", skill / "evals.json", apart)), None)
 
 
 def _without_checks(cases: list[Case], to_approve: str) -> list[Case]:

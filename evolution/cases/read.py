@@ -9,13 +9,13 @@ from typing import Any, get_args
 from unicodedata import normalize
 
 from evolution.cases import hub
+from evolution.cases.formats import places, recognise
+from evolution.cases.formats.draft import Suite
 from evolution.cases.read_world import READERS, Beside, read_files
-from evolution.cases.tables import MAX_FILE_BYTES, Note, Row, read_rows
+from evolution.cases.tables import Note, Row
 from evolution.cases.values import as_json, as_mapping, as_text
 from evolution.domain.case import FILE_FIELDS, SCORING_FIELDS, SPLITS, Case, Source, Split
 from evolution.domain.errors import InputError
-from evolution.system.folders import CASE_SUFFIXES
-from evolution.system.user_files import read_text
 
 MAX_CASES = hub.MAX_ROWS
 
@@ -38,15 +38,23 @@ def read_cases(path: Path, note: Note) -> list[Case]:
             f"{path} does not exist. Give the path of a case file or a folder of them."
         )
     cases: list[Case] = []
-    files = _case_files(path)
+    files = sorted(places.case_files(path, _is_header, note), key=_reading_order)
     beside = Beside(path if path.is_dir() else path.parent, files)
+    used, account = set[Path](), []
     for file in files:
+        if file.resolve() in used:
+            continue
         split = split_named(file.stem) if path.is_dir() else None
-        rows = list(islice(read_rows(file, _is_header, note), MAX_CASES + 1 - len(cases)))
+        suite = Suite(file, note, used)
+        rows = list(islice(recognise.rows_of(suite, _is_header), MAX_CASES + 1 - len(cases)))
         if len(cases) + len(rows) > MAX_CASES:
             raise InputError(f"{path} holds over {MAX_CASES:,} cases, the limit. Use a sample.")
-        listed = (_with_listed_files(file, row, note) for row in rows)
-        cases += cases_from(listed, note, split, beside)
+        cases += cases_from(rows, note, split, beside)
+        account += suite.account()
+    if account and not cases:
+        raise InputError("\n".join([f"{path} holds no case that can be run here.", *account]))
+    for line in account:
+        note(line)
     if not cases:
         raise InputError(
             f"{path} holds no cases. Write one a line, such as: "
@@ -77,31 +85,13 @@ def split_named(name: str) -> Split | None:
     return _SPLIT_NAMES.get(_bare(re.sub(r"-\d+-of-\d+.*", "", name)))
 
 
-def _with_listed_files(file: Path, row: Row, note: Note) -> Row:
-    """skill-creator lists a case's files by their paths in the skill."""
-    where, fields = row
-    if not (
-        isinstance(fields, dict) and "prompt" in fields and isinstance(fields.get("files"), list)
-    ):
-        return row
-    skill = (file.parent.parent if file.parent.name == "evals" else file.parent).resolve()
-    files = {}
-    for name in map(str, fields["files"]):
-        paths = [] if "\0" in name else [(top / name).resolve() for top in (skill, file.parent)]
-        path = next((p for p in paths if p.is_relative_to(skill) and p.is_file()), None)
-        if path is None:
-            raise InputError(f"{where}: there is no file {name!r} in {skill}. Put it there.")
-        files[name] = read_text(path, MAX_FILE_BYTES, note)
-    return where, fields | {"files": files}
+def holds_cases(path: Path) -> bool:
+    return path.exists() and any(places.case_files(path, _is_header, lambda _: None))
 
 
-def _case_files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    files = (
-        p for p in path.iterdir() if p.suffix.lower() in CASE_SUFFIXES and p.name[0] not in ".~"
-    )
-    return sorted(files, key=lambda p: ((None, *SPLITS).index(split_named(p.stem)), p))
+def _reading_order(file: Path) -> tuple[bool, int, Path]:
+    """Suites come first, since they may refer to other files in the folder."""
+    return not places.is_suite(file), (None, *SPLITS).index(split_named(file.stem)), file
 
 
 def _bare(name: str) -> str:
@@ -117,7 +107,7 @@ def _sorted_fields(row: Any) -> tuple[dict[str, Any], list[str]]:
         raise ValueError(f"a case is a mapping of fields, and this is {str(row)[:40]!r}.")
     known: dict[str, Any] = {}
     unknown = []
-    for name, value in _from_skill_creator(row).items():
+    for name, value in row.items():
         field = _SPELLINGS.get(_bare(name))
         if field is None:
             unknown.append(name)
@@ -126,23 +116,6 @@ def _sorted_fields(row: Any) -> tuple[dict[str, Any], list[str]]:
         elif value is not None and not (isinstance(value, str) and not value.strip()):
             known[field] = value
     return known, unknown
-
-
-def _from_skill_creator(row: dict[str, Any]) -> dict[str, Any]:
-    """In evals.json, `expected_output` describes a good reply. It is not the reply itself."""
-    if "task_input" in row:
-        return row
-    row = dict(row)
-    if "query" in row and "should_trigger" in row:
-        row["task_input"] = row.pop("query")
-    if "prompt" in row and {"expected_output", "expectations", "assertions"} & row.keys():
-        points = [row.pop("expected_output", None)]
-        for name in ("expectations", "assertions"):
-            listed = row.pop(name, None) or []
-            points += listed if isinstance(listed, list) else [listed]
-        row["task_input"] = row.pop("prompt")
-        row["expected_behavior"] = [point for point in points if point] or None
-    return row
 
 
 def _case(

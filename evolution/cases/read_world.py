@@ -19,9 +19,11 @@ _BUILT_INS = ("cd", "echo", "printf", "pwd", "test", "true", "false", "kill", "e
 class Beside:
     """The folder from which a case file's `{"path": ...}` are copied."""
 
-    def __init__(self, folder: Path, case_files: Sequence[Path] = ()) -> None:
+    def __init__(
+        self, folder: Path, case_files: Sequence[Path] = (), top: Path | None = None
+    ) -> None:
         self._folder, self._case_files = folder.resolve(), [path.resolve() for path in case_files]
-        self._top = self._folder.parent if self._folder.name == "evals" else self._folder
+        self._top = top or (self._folder.parent if self._folder.name == "evals" else self._folder)
         self._read: dict[str, Copied] = {}
 
     def __call__(self, path: str) -> Copied:
@@ -53,7 +55,9 @@ def read_files(value: Any, beside: Beside | None) -> tuple[dict[str, str], dict[
     texts, copies = {}, {}
     for given, content in as_mapping("files", value).items():
         name = as_inner_path("files", given)
-        if not (isinstance(content, dict) and content.keys() == {"path"}):
+        if isinstance(content, Copied):
+            copies[name] = content
+        elif not (isinstance(content, dict) and content.keys() == {"path"}):
             texts[name] = "" if content is None else as_text(f"files.{given}", content)
         elif beside is None or not content["path"]:
             raise ValueError(f"`files.{given}` names no path beside a case file. Give its text.")

@@ -92,7 +92,8 @@ def _json_rows(path: Path, text: str) -> Iterator[Row]:
 
 
 def _listed(value: Any) -> list[Any] | None:
-    if isinstance(value, dict) and "task_input" not in value:
+    # promptfoo's tests mean nothing without the rest of their file.
+    if isinstance(value, dict) and not {"task_input", "prompts", "defaultTest"} & value.keys():
         lists = [v for k, v in value.items() if k.lower() in _LIST_NAMES and isinstance(v, list)]
         return lists[0] if len(lists) == 1 else None
     return value if isinstance(value, list) else None

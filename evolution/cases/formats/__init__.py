@@ -1,0 +1,1 @@
+"""Other tools' eval files, each as a mapping onto our case."""

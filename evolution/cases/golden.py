@@ -35,8 +35,8 @@ def default_cases(target: Target, note: Note) -> list[Case]:
     paths = [path for end in ("", *CASE_SUFFIXES) if (path := Path(f"{place}{end}")).exists()]
     if paths or target.kind != "skill":
         return [case for path in paths for case in read_cases(path, note)]
-    path = evals_of(target.origin.root / target.origin.prefix)
-    return _without_checks(read_cases(path, note), f"Give --dataset-path {path}") if path else []
+    own = evals_of(target.origin.root / target.origin.prefix)
+    return _without_checks(read_cases(own, note), f"Give --dataset-path {own}") if own else []
 
 
 def evals_of(skill: Path) -> Path | None:

@@ -103,7 +103,7 @@ def _paths(suite: Suite, given: str) -> list[Path]:
     if "://" in name:
         raise ValueError(f"{name[:60]} is not a file. Download it, and name the copy.")
     found = sorted(suite.folder.glob(name)) if "*" in name and name[0] != "/" else []
-    return [suite.find(path) for path in found or [name]]
+    return [suite.find(path) for path in list(map(str, found)) or [name]]
 
 
 def _loaded(suite: Suite, given: Any) -> Iterator[Fields]:

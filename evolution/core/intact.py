@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from evolution.core.meaning import is_prose
@@ -46,11 +46,17 @@ def damage(target: Target, candidate: Candidate) -> Iterator[Refusal]:
             continue
         if lost := lost_placeholders(old, new):
             yield Refusal("placeholder", f"{name} must keep {', '.join(lost)}, which is filled in")
-        path = name if is_file else "text"
-        if dead := dead_links(path, new, partial(_exists, target, candidate)):
-            known = dead_links(path, old, partial(_exists, target, base))
-            if gained := [link for link in dead if link not in known]:
-                yield Refusal("dead_link", f"{name} points to {gained[0]}, which does not exist")
+        existed, exists = partial(_exists, target, base), partial(_exists, target, candidate)
+        yield from new_dead_links(name, old, new, existed, exists)
+
+
+def new_dead_links(
+    name: str, old: str, new: str, existed: Callable[[str], bool], exists: Callable[[str], bool]
+) -> Iterator[Refusal]:
+    if dead := dead_links(name, new, exists):
+        known = dead_links(name, old, existed)
+        if gained := [link for link in dead if link not in known]:
+            yield Refusal("dead_link", f"{name} points to {gained[0]}, which does not exist")
 
 
 def uncommittable(target: Target, candidate: Candidate) -> Iterator[Refusal]:
@@ -64,12 +70,8 @@ def uncommittable(target: Target, candidate: Candidate) -> Iterator[Refusal]:
 
 def _exists(target: Target, candidate: Candidate, path: str) -> bool:
     """In what would ship: the candidate, laid over the rest of the repository."""
-
-    def is_in(version: Candidate) -> bool:
-        return any(name == path or name.startswith(f"{path}/") for name in version.files)
-
-    if is_in(candidate) or is_in(target.base):
-        return is_in(candidate)
+    if candidate.holds(path) or target.base.holds(path):
+        return candidate.holds(path)
     origin = target.origin
     whole = posixpath.normpath(origin.prefix + path)
     if origin.commit and not whole.startswith("../"):

@@ -32,6 +32,10 @@ class Candidate:
         kept = {name: data for name, data in self.files.items() if name not in names}
         return Candidate(kept, self.executable.intersection(kept))
 
+    def holds(self, path: str) -> bool:
+        """Whether it has this file or folder."""
+        return path == "." or any(n == path or n.startswith(f"{path}/") for n in self.files)
+
     def changed_from(self, other: "Candidate") -> list[str]:
         """The paths that were added, removed or edited, or whose mode differs."""
         return sorted(

@@ -30,6 +30,8 @@ _MINIBATCH = 35
 
 def search(lab: Lab) -> None:
     parts = lab.target.parts(lab.base)
+    if main := lab.target.traits.main_part:
+        parts = {main: parts[main]}
     if len(parts) != 1:
         raise InputError("miprov2 rewrites one text, and this target has several. Use gepa.")
     if not lab.settings.iterations:

@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 
+from evolution.agents.hermes.home import skill_folders
 from evolution.agents.hermes.install import usual_checkouts
 from evolution.domain.errors import InputError
-from evolution.system.folders import hermes_home
+from evolution.system.folders import read_candidate
 from evolution.text.frontmatter import Document
 from evolution.text.saved import line_of
 
@@ -68,36 +69,81 @@ def why_unusable(data: bytes) -> str | None:
 def places(repo: Path | None) -> list[Path]:
     """Where to look. For a name that two places hold, the earlier one wins."""
     named = repo or os.environ.get("HERMES_AGENT_REPO")
-    if named:
-        folder = Path(named).expanduser()
-        if not folder.is_dir():
-            raise InputError(f"{folder} is not a folder. Point --repo or HERMES_AGENT_REPO at one.")
-        return [folder.absolute()]
+    folder = Path(named).expanduser().absolute() if named else None
+    if folder and not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Point --repo or HERMES_AGENT_REPO at one.")
+    if repo and folder:
+        return [folder]
     home, here = Path.home(), Path.cwd()
     project = next((p for p in (here, *here.parents) if (p / ".git").exists() and p != home), here)
     usual = [
-        *usual_checkouts(),
-        hermes_home() / "skills",
-        *([project] if project not in (home, *home.parents) else []),
+        *_checkouts(),
+        *skill_folders(),
+        *([] if folder or project in (home, *home.parents) else [project]),
         *(home / agent / "skills" for agent in _AGENT_HOMES),
     ]
     return [place for place in dict.fromkeys(usual) if place.is_dir()]
 
 
+def _checkouts() -> list[Path]:
+    named = os.environ.get("HERMES_AGENT_REPO")
+    return [Path(named).expanduser().absolute()] if named else usual_checkouts()
+
+
 def all_skills(repo: Path | None) -> list[Skill]:
+    """Of a skill that is both checked out and installed, the copy that its name leads to."""
     seen: set[Path] = set()
-    return [skill for place in places(repo) for skill in _below(place, seen, 0)]
+    found = {place: list(_below(place, seen, 0)) for place in places(repo)}
+    installed = {s.name: s for place in skill_folders()[::-1] for s in found.get(place, ())}
+    unused = {
+        skill.path if differs(skill, twin) else twin.path
+        for place in _checkouts()
+        for skill in found.get(place, ())
+        if (twin := installed.get(skill.name)) and twin != skill
+    }
+    return [skill for skills in found.values() for skill in skills if skill.path not in unused]
+
+
+def installed_copy(skill: Skill) -> Skill | None:
+    """What Hermes loads under this name, if that is another folder."""
+    twin = next(filter(None, (_named_in(place, skill.name) for place in skill_folders())), None)
+    return twin if twin and twin.path.resolve() != skill.path.resolve() else None
+
+
+def checked_out_copy(skill: Skill) -> Skill | None:
+    twins = (s for place in _checkouts() for s in skills_below(place) if s.name == skill.name)
+    return next((twin for twin in twins if twin.path.resolve() != skill.path.resolve()), None)
+
+
+def differs(first: Skill, second: Skill) -> bool:
+    try:
+        return read_candidate(first.path.parent).files != read_candidate(second.path.parent).files
+    except (OSError, InputError):
+        return True
 
 
 def skills_below(folder: Path) -> list[Skill]:
     return list(_below(folder, set(), 0))
 
 
-def find_skill(name_or_path: str, repo: Path | None) -> Skill:
+class MergedSkill(InputError):
+    """No skill has the name, but a file of a wider skill carries on its work."""
+
+    def __init__(self, name: str, umbrella: Skill, file: str) -> None:
+        self.umbrella, self.file = umbrella, file
+        self.move = f"{name} is now part of the skill {umbrella.name}, as its {file}."
+        super().__init__(f"{self.move} Name that skill instead: {umbrella.path.parent}")
+
+
+def find_skill(name_or_path: str, repo: Path | None, *, as_installed: bool = True) -> Skill:
+    """Hermes loads its installed copy of a skill. The checkout's is taken while the two are the
+    same, since a change to it can be a branch."""
     given = Path(name_or_path).expanduser()
     is_path = given.name != name_or_path or given.name == FILE_NAME
     if not is_path and (skill := _named(name_or_path, repo)):
-        return skill
+        is_checked_out = any(place in skill.path.parents for place in _checkouts())
+        twin = installed_copy(skill) if as_installed and is_checked_out and not repo else None
+        return twin if twin and differs(skill, twin) else skill
     for start in ([repo] if repo else []) + [Path.cwd()]:
         path = start / given if given.name == FILE_NAME else start / given / FILE_NAME
         if path.is_file():
@@ -106,7 +152,10 @@ def find_skill(name_or_path: str, repo: Path | None) -> Skill:
         raise InputError(
             f"{given} is not a {FILE_NAME} or a folder that holds one. Check the path."
         )
-    names = sorted({skill.name for skill in all_skills(repo)})
+    skills = all_skills(repo)
+    if merged := next(_successors(name_or_path, skills), None):
+        raise MergedSkill(name_or_path, *merged)
+    names = sorted({skill.name for skill in skills})
     near = get_close_matches(name_or_path, names, 3) or [n for n in names if name_or_path in n][:3]
     searched = ", ".join(map(str, places(repo))) or "any of the usual places"
     advice = f"Did you mean {' or '.join(near)}?" if near else "Give its path, or --repo."
@@ -116,19 +165,30 @@ def find_skill(name_or_path: str, repo: Path | None) -> Skill:
 
 
 def _named(name: str, repo: Path | None) -> Skill | None:
-    for place in places(repo):
-        skills = skills_below(place)
-        found = [s for s in skills if s.name == name] or [
-            s for s in skills if s.path.parent.name == name
-        ]
-        if len(found) > 1:
-            paths = ", ".join(str(skill.path.parent) for skill in found)
-            raise InputError(
-                f"{len(found)} skills are named {name!r}: {paths}. Give the path of one."
-            )
-        if found:
-            return found[0]
-    return None
+    return next(filter(None, (_named_in(place, name) for place in places(repo))), None)
+
+
+def _named_in(place: Path, name: str) -> Skill | None:
+    skills = skills_below(place)
+    found = [s for s in skills if s.name == name] or [
+        s for s in skills if s.path.parent.name == name
+    ]
+    if len(found) > 1:
+        paths = ", ".join(str(skill.path.parent) for skill in found)
+        raise InputError(f"{len(found)} skills are named {name!r}: {paths}. Give the path of one.")
+    return found[0] if found else None
+
+
+def _successors(name: str, skills: Sequence[Skill]) -> Iterator[tuple[Skill, str]]:
+    """`github-code-review` became `references/code-review.md` of `github`.
+
+    A name of one word, such as `setup`, is too common among references to say anything.
+    """
+    stems = [(s, name.removeprefix(f"{s.name}-")) for s in skills if name.startswith(f"{s.name}-")]
+    for skill, stem in [*stems, *((skill, name) for skill in skills if "-" in name)]:
+        for file in (f"references/{stem}.md", f"references/{stem}/{FILE_NAME}"):
+            if os.access(skill.path.parent / file, os.R_OK):
+                yield skill, file
 
 
 def _below(folder: Path, seen: set[Path], depth: int) -> Iterator[Skill]:

@@ -1,7 +1,7 @@
 """Set up a run for a skill: its target, its cases and its agent."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from evolution.agents.built_in import IN_STEPS
 from evolution.agents.command import CommandAgent
@@ -19,10 +19,12 @@ from evolution.session import Session
 from evolution.skills import target as skills
 from evolution.skills.agents import WithoutCaseFiles, dspy_agent
 from evolution.skills.choosers import ModelChooser, TracedChooser
+from evolution.skills.copies import skill_to_evolve
 from evolution.skills.description import DESCRIPTION, describing
 from evolution.skills.find import Skill, find_skill
 from evolution.skills.in_hermes import DiscoveredSkill, PreloadedSkill
 from evolution.skills.neighbours import listing_of
+from evolution.store.rows import Row
 from evolution.system import checkout
 from evolution.system.folders import hermes_home, read_candidate
 from evolution.text.lines import count
@@ -31,11 +33,27 @@ NONE = "none"
 _OF_A_REPLY = tuple(name for name in SCORING_FIELDS if name != "should_trigger")
 
 
+@dataclass(frozen=True, slots=True)
+class _Scope:
+    """What a run may work on. One that began without this row had neither, and goes on so."""
+
+    installed_copy: bool
+    markdown: bool
+
+
+_SCOPE = Row[_Scope]("skill_scope")
+
+
 def prepare(session: Session, skill: str, part: str = skills.BODY) -> Job:
-    found = find_skill(skill, session.settings.repo)
-    target = skills.load(found, session.note)
+    settings, note = session.settings, session.note
+    scope = _SCOPE.once(session.journal, lambda: _Scope(*[not session.has_spent] * 2))
+    found, _ = skill_to_evolve(skill, settings.repo, note, as_installed=scope.installed_copy)
+    target = skills.load(found, note)
     if part == DESCRIPTION:
         return search_job(session, _description_setup(session, found, target))
+    # A cut from a file that the cases never open would always be proven harmless.
+    with_markdown = scope.markdown and settings.objective == "score"
+    target = skills.for_search(target, settings, note, with_markdown=with_markdown)
     setup = _setup(session, target, [found], [target.base])
     return search_job(session, replace(setup, absent=skills.NO_SKILL))
 
@@ -50,9 +68,15 @@ def prepare_comparison(session: Session, before: str, after: str) -> Job:
         raise InputError("Both sides are `none`. Name a skill on at least one.")
     folder = (old or named).path.resolve().parent
     target = skills.ComparedSkill(
-        named.name, checkout.repository_of(folder) or Origin(folder), _on_disk(old)
+        named.name,
+        checkout.repository_of(folder) or Origin(folder),
+        _on_disk(old),
+        max_bytes=session.settings.max_bytes,
+        after_folder=named.path.resolve().parent,
     )
     given = _on_disk(new)
+    for warning in target.warnings(given):
+        session.note(warning)
     setup = _setup(session, target, list(filter(None, (old, new))), [target.base, given])
     return comparison_job(session, setup, given)
 

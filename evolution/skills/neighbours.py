@@ -1,18 +1,14 @@
 """The skills among which an agent must choose."""
 
-import os
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import yaml
-
+from evolution.agents.hermes.home import disabled_skills, skill_folders
 from evolution.domain.candidate import Candidate
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import ToolCall
 from evolution.skills.find import FILE_NAME, Skill, skills_below
-from evolution.system.folders import hermes_home
-from evolution.text.nested import bounded_yaml
+from evolution.system.user_files import yaml_section
 
 _CATEGORY_FILE = "DESCRIPTION.md"
 _LOADERS = ("skill_view", "Skill")
@@ -48,8 +44,7 @@ def listing_of(skill: Skill, in_hermes: bool) -> SkillListing:
     """The skills of its own collection and, in Hermes, those that the user has switched on."""
     folder = skill.path.parent
     root = next((p for p in folder.parents[:3] if p.name.endswith("skills")), None)
-    config = _section(hermes_home() / "config.yaml", "skills") if in_hermes else {}
-    found = list(_installed(config)) if in_hermes else []
+    found = [pair for place in skill_folders() for pair in _in(place)] if in_hermes else []
     if root and root.name == "optional-skills":  # Its siblings are not installed with it.
         found += _in(root.with_name("skills"))
     elif root:
@@ -65,7 +60,7 @@ def listing_of(skill: Skill, in_hermes: bool) -> SkillListing:
             )
         found = [(place, other) for place, other in found if not _why_hidden(other)]
     path = folder.relative_to(root or folder.parent).as_posix()
-    taken = {skill.name, *_listed(config.get("disabled"))}
+    taken = {skill.name, *(disabled_skills() if in_hermes else ())}
     neighbours: dict[str, Skill] = {}
     for place, other in found:
         if other.name not in taken and place not in (path, ".", *neighbours):
@@ -77,27 +72,11 @@ def listing_of(skill: Skill, in_hermes: bool) -> SkillListing:
 def _why_hidden(skill: Skill) -> str | None:
     if skill.fields.get("disable-model-invocation", "").lower() in ("true", "yes", "on"):
         return "`disable-model-invocation`"
-    policy = _section(skill.path.parent / "agents" / "openai.yaml", "policy")
+    policy = yaml_section(skill.path.parent / "agents" / "openai.yaml", "policy")
     if policy.get("allow_implicit_invocation") is False:
         return "`allow_implicit_invocation: false` in agents/openai.yaml"
     return None
 
 
-def _installed(config: dict[str, object]) -> Iterator[tuple[str, Skill]]:
-    for name in ("skills", *_listed(config.get("external_dirs"))):
-        yield from _in(hermes_home() / Path(os.path.expandvars(name)).expanduser())
-
-
 def _in(root: Path) -> list[tuple[str, Skill]]:
     return [(s.path.parent.relative_to(root).as_posix(), s) for s in skills_below(root)]
-
-
-def _section(path: Path, name: str) -> dict[str, object]:
-    try:
-        return dict(yaml.safe_load(bounded_yaml(path.read_bytes()))[name])
-    except (OSError, yaml.YAMLError, LookupError, TypeError, ValueError):
-        return {}  # As the agents treat a file that is missing or broken.
-
-
-def _listed(value: object) -> Sequence[str]:
-    return [str(item) for item in (value if isinstance(value, list) else [value]) if item]

@@ -20,11 +20,13 @@ class TextFiles:
         raise NotImplementedError
 
     def parts(self, candidate: Candidate) -> dict[str, str]:
-        texts = {path: text_of(candidate, path) for path in candidate.files}
+        texts = {
+            path: text_of(candidate, path) for path in candidate.files if self.is_editable(path)
+        }
         return {
             path: with_line_feeds(text.removeprefix(BOM))
             for path, text in texts.items()
-            if text is not None and self.is_editable(path)
+            if text is not None
         }
 
     def with_parts(self, candidate: Candidate, changes: Mapping[str, str]) -> Candidate:

@@ -8,9 +8,11 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, get_origin
 
+import yaml
+
 from evolution.domain.errors import InputError
 from evolution.text.lines import shorten, with_line_feeds
-from evolution.text.nested import TOO_DEEP, shallow
+from evolution.text.nested import TOO_DEEP, bounded_yaml, shallow
 from evolution.text.saved import hint, line_of
 
 FORMAT = 1
@@ -118,3 +120,11 @@ def _parsed(path: Path, text: str) -> dict[str, Any]:
         line = re.search(r"at line (\d+)", str(error))
         cause = f"{error}{hint(text, int(line[1])) if line else ''}"
     raise InputError(f'{path} is not TOML: {cause}. Mend it; a line is like: name = "text"')
+
+
+def yaml_section(path: Path, name: str) -> dict[str, object]:
+    """Of an agent's settings. Empty where the file is missing or broken, as for the agent."""
+    try:
+        return dict(yaml.safe_load(bounded_yaml(path.read_bytes()))[name])
+    except (OSError, yaml.YAMLError, LookupError, TypeError, ValueError):
+        return {}

@@ -94,7 +94,7 @@ def draft(
     from evolution.cases.sources import gather
     from evolution.cli.terminal import TerminalProgress
     from evolution.session import Session
-    from evolution.skills.find import find_skill
+    from evolution.skills.copies import skill_to_evolve
     from evolution.skills.target import load
     from evolution.system.folders import write_atomically
 
@@ -103,7 +103,7 @@ def draft(
         raise click.UsageError("Name one skill. `evolve skills` lists them.")
     flags["eval_source"] = flags["eval_source"] or ("synthetic",)
     settings = Settings(**flags)
-    target = load(find_skill(chosen, settings.repo), lambda _: None)
+    target = load(skill_to_evolve(chosen, settings.repo, warn)[0], lambda _: None)
     file = _new_file(file or Path(f"{Path(target.name).name}-cases.jsonl"))
     with TerminalProgress() as progress, ExitStack() as cleanup:
         try:

@@ -1,30 +1,101 @@
 """`evolve check`."""
 
 import json
-from typing import Any
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from evolution.cli.options import GUARD_FAILED, Command, json_option, settings_options, warn
+from evolution.cli.options import Command, json_option, settings_options, warn
 from evolution.domain.settings import Settings
+
+if TYPE_CHECKING:
+    from evolution.check.survey import Report
+
+LAST = "last"
+_FLAGS = (
+    *("repo", "max_bytes", "fail_on", "margin", "repeats", "timeout", "workers", "seed"),
+    *("max_rollouts", "max_cost", "price", "agent", "agent_cmd", "toolsets", "max_turns"),
+    *("eval_model", "judge_model", "api_base", "eval_api_base", "judge_api_base"),
+    *("temperature", "max_tokens", "reasoning_effort", "judge_reasoning_effort"),
+    *("hermes_python", "allow_unsandboxed", "allow_network"),
+)
 
 
 @click.command(cls=Command)
+@click.option(
+    "--base",
+    metavar="REF",
+    help="Report only what is new since this git commit, or since the `last` good check. With an "
+    "agent named, also run each changed skill's cases before and after.",
+)
+@click.option(
+    "--accept",
+    multiple=True,
+    metavar="SKILL",
+    help="Its losses are meant. May be repeated, or `all`.",
+)
+@click.option("--undo", metavar="SKILL", help="Put it back as it stood at the last good check.")
+@click.option(
+    "--junit",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Write JUnit XML.",
+)
 @json_option
-@settings_options(only=["repo"])
-def check(as_json: bool, **flags: Any) -> None:
-    """Find what is wrong with the skills. Needs no key and no cases.
+@settings_options(only=_FLAGS)
+def check(
+    base: str | None,
+    accept: tuple[str, ...],
+    undo: str | None,
+    junit: Path | None,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Find what is wrong with the skills, or what a change to them broke.
 
-    Exits 3 if there is an error.
+    Needs no key and no cases. Exits 3 if there is an error.
     """
-    from evolution.check import outputs
-    from evolution.check.finding import errors
-    from evolution.check.survey import survey
+    from evolution.check import checking, outputs
 
-    report = survey(Settings(**flags), warn)
+    settings = Settings(**flags)
+    if base is not None and not base.strip():
+        raise click.UsageError("--base is empty. Give a commit, or `last`.")
+    if undo and (accept or base not in (None, LAST)):
+        raise click.UsageError("--undo goes back to the last good check, and does nothing else.")
+    if undo:
+        checking.undo(undo, settings, warn)
+        return
+    report = _checked(base or (LAST if accept else None), accept, settings)
     if as_json:
         click.echo(json.dumps([finding.to_json() for finding in report.findings], indent=2))
     else:
         click.echo(outputs.as_text(report))
-    if errors(report.findings):
-        raise click.exceptions.Exit(GUARD_FAILED)
+    if junit:
+        junit.parent.mkdir(parents=True, exist_ok=True)
+        junit.write_bytes(outputs.as_junit(report))
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        for line in outputs.as_annotations(report):
+            click.echo(line, err=as_json)  # The runner reads both streams.
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with Path(summary).open("a", encoding="utf-8") as file:
+            file.write(outputs.as_summary(report))
+    if status := report.exit_status:
+        raise click.exceptions.Exit(status)
+
+
+def _checked(base: str | None, accept: tuple[str, ...], settings: Settings) -> "Report":
+    from evolution.check import checking
+
+    if not base:
+        report = checking.check_all(settings, warn)
+        if not report.skills:
+            warn("No skills were found. Point --repo at a folder that holds some.")
+        return report
+    from evolution.cli.terminal import TerminalProgress
+
+    with TerminalProgress() as progress:
+        if base == LAST:
+            return checking.since_last(settings, progress, accept)
+        return checking.since_commit(base, settings, progress, accept)

@@ -30,6 +30,7 @@ def as_text(report: Report) -> str:
         if rest := found[_WARNINGS_OF_A_KIND:]:
             names = listed(dict.fromkeys(_plain(finding.skill) for finding in rest), 8)
             lines.append(f"{len(rest):,} more of {kind}, which --json lists: {names}\n")
+    lines += (f"compared: {_plain(line)}\n" for line in report.comparisons)
     return "\n".join([*lines, *map(_entry, errors(report.findings)), tally(report)])
 
 
@@ -91,8 +92,9 @@ def as_summary(report: Report) -> str:
         f"| {f.level} | {cell(f.skill)} | `{f.finding}` | {cell(f.detail)} |"
         for f in _errors_first(report.findings)[:_SUMMARY_ROWS]
     ]
+    compared = [f"- Compared {cell(line)}" for line in report.comparisons]
     head = ["| Level | Skill | Finding | Detail |", "|---|---|---|---|"] if rows else []
-    return "\n".join(["## evolve check", "", tally(report), "", *head, *rows, ""])
+    return "\n".join(["## evolve check", "", tally(report), "", *head, *rows, "", *compared, ""])
 
 
 def _errors_first(findings: Iterable[Finding]) -> list[Finding]:

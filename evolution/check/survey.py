@@ -7,17 +7,16 @@ from pathlib import Path
 from evolution.agents.hermes.install import ENTRY
 from evolution.check.alike import likeness_findings
 from evolution.check.edition import Edition
-from evolution.check.finding import Finding
+from evolution.check.finding import Finding, errors
 from evolution.check.header import SHOWN_BY_HERMES, SHOWN_BY_OTHERS, header_findings
 from evolution.check.keys import secret_findings
 from evolution.check.links import link_findings
 from evolution.check.programs import program_findings
 from evolution.check.usage import read_usage, usage_findings
-from evolution.core.constraints import MAX_SKILL_BYTES
+from evolution.cli.options import GUARD_FAILED
 from evolution.domain.settings import Settings
 from evolution.skills.find import places, skills_below
 from evolution.system.folders import hermes_home
-from evolution.text.secrets import remember_environment
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +24,16 @@ class Report:
     skills: Sequence[Edition]
     """Those that were checked."""
     findings: Sequence[Finding]
+    comparisons: Sequence[str] = ()
+    """A line on each one that was run."""
+    is_finished: bool = True
+    """Not if a limit or a fault stopped a comparison."""
+    rollouts: int = 0
+    cost_usd: float | None = 0.0
+
+    @property
+    def exit_status(self) -> int:
+        return GUARD_FAILED if errors(self.findings) else 0 if self.is_finished else 1
 
 
 def survey(settings: Settings, note: Callable[[str], None]) -> Report:
@@ -37,7 +46,8 @@ def surveyed(
 ) -> Report:
     usage, findings = read_usage(note), []
     for place, skills in found.items():
-        findings += [*faults(skills, place, settings), *usage_findings(skills, usage)]
+        findings += [fault for skill in skills for fault in own_faults(skill, place, settings)]
+        findings += [*likeness_findings(skills), *usage_findings(skills, usage)]
     return Report([skill for skills in found.values() for skill in skills], findings)
 
 
@@ -56,16 +66,12 @@ def shelves(repo: Path | None) -> dict[Path, list[Edition]]:
     return found
 
 
-def faults(skills: Sequence[Edition], place: Path, settings: Settings) -> Iterator[Finding]:
-    """Those that lie in the files."""
-    remember_environment()
-    home = hermes_home().resolve()
-    is_checkout = any((folder / ENTRY).exists() for folder in (place, *place.parents))
-    for skill in skills:
-        is_of_hermes = is_checkout or home in skill.folder.parents
-        shown_chars = SHOWN_BY_HERMES if is_of_hermes else SHOWN_BY_OTHERS
-        yield from header_findings(skill, MAX_SKILL_BYTES, shown_chars)
-        yield from link_findings(skill, place)
-        yield from secret_findings(skill)
-        yield from program_findings(skill)
-    yield from likeness_findings(skills)
+def own_faults(skill: Edition, place: Path, settings: Settings) -> Iterator[Finding]:
+    """Those that lie in its own files."""
+    above = skill.folder.parents
+    is_of_hermes = hermes_home().resolve() in above or any((f / ENTRY).exists() for f in above)
+    shown_chars = SHOWN_BY_HERMES if is_of_hermes else SHOWN_BY_OTHERS
+    yield from header_findings(skill, settings.max_bytes, shown_chars)
+    yield from link_findings(skill, place)
+    yield from secret_findings(skill)
+    yield from program_findings(skill)

@@ -1,0 +1,148 @@
+"""The three checks: of the skills as they are, against a commit, and against the last check."""
+
+import os
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from pathlib import Path
+
+from evolution.check.base import Change, changes
+from evolution.check.comparing import Comparer
+from evolution.check.edition import Edition
+from evolution.check.finding import Finding, errors, listed
+from evolution.check.gate import LOSSES, accepted, is_excused, judged, with_way_back
+from evolution.check.in_git import Commit
+from evolution.check.snapshot import Compared, Snapshot, snapshot_of
+from evolution.check.survey import Report, shelves, surveyed
+from evolution.domain.errors import InputError
+from evolution.domain.progress import Progress
+from evolution.domain.settings import Settings
+from evolution.system.checkout import repository_of
+from evolution.text.lines import count
+
+Note = Callable[[str], None]
+
+
+def check_all(settings: Settings, note: Note) -> Report:
+    """Also moves the base of `since_last` on, though never past an error or a loss."""
+    found = shelves(settings.repo)
+    report = surveyed(found, settings, note)
+    try:
+        for place, skills in found.items():
+            with snapshot_of(place) as snapshot:
+                if snapshot.is_new:
+                    _begin(snapshot, skills, report.findings)
+                    continue
+                base = snapshot.base_of(skills)
+                verdicts = judged(base, skills, place, settings, partial(_still_open, snapshot))
+                snapshot.keep(_settled(verdicts))
+            if lost := [c.skill.name for c, own in verdicts.items() if any(map(_is_loss, own))]:
+                note(f"Something was lost from {listed(lost)}. See: evolve check --base last")
+    except (InputError, OSError) as error:
+        note(f"Nothing was kept for --base last. {error}")
+    return report
+
+
+def since_commit(
+    ref: str, settings: Settings, progress: Progress, accept: Collection[str] = ()
+) -> Report:
+    here = repository_of(Path.cwd())
+    named = settings.repo or (here.root if here else os.environ.get("HERMES_AGENT_REPO") or ".")
+    [(place, skills)] = shelves(Path(named)).items()
+    commit = Commit(place, ref, progress.note)
+    skills = commit.seen_by_git(skills)
+    base, comparer = commit.base_of(skills), Comparer(settings, progress)
+    verdicts = judged(base, skills, place, settings, partial(comparer, base))
+    names, findings = [*accept, *commit.accepted()], []
+    for change, own in verdicts.items():
+        kinds = LOSSES if any(map(change.is_named, names)) else ()
+        findings += with_way_back(base, change, accepted(own, kinds))
+    return comparer.report([change.skill for change in verdicts], findings)
+
+
+def since_last(settings: Settings, progress: Progress, accept: Collection[str] = ()) -> Report:
+    """What changed since the last good check. It compares if the settings name an agent."""
+    comparer, changed, findings = Comparer(settings, progress), [], []
+    for place, skills in shelves(settings.repo).items():
+        with snapshot_of(place) as snapshot:
+            if snapshot.is_new:
+                standing = surveyed({place: skills}, settings, progress.note).findings
+                _begin(snapshot, skills, standing)
+                progress.note(
+                    f"This is the first check of {place}, so its {count(len(skills), 'skill')} "
+                    f"became the base, with {count(len(errors(standing)), 'error')}. "
+                    "`evolve check` lists what is wrong already."
+                )
+                continue
+            base = snapshot.base_of(skills)
+            taken = [c for c in changes(base.skills, skills) if any(map(c.is_named, accept))]
+            if taken:
+                snapshot.keep(taken)
+                progress.note(f"Accepted: {listed(change.skill.name for change in taken)}.")
+                base = snapshot.base_of(skills)
+            compare = partial(_remembered, snapshot, comparer, partial(comparer, base))
+            verdicts = judged(base, skills, place, settings, compare)
+            for change, own in verdicts.items():
+                changed.append(change.skill)
+                findings += with_way_back(base, change, own)
+            snapshot.keep([c for c in _settled(verdicts) if c.skill not in comparer.unfinished])
+    return comparer.report(changed, findings)
+
+
+def undo(name: str, settings: Settings, note: Note) -> None:
+    """Put a skill back as it stood at the last good check."""
+    is_done = False
+    for place, skills in shelves(settings.repo).items():
+        with snapshot_of(place) as snapshot:
+            for change in list(changes(snapshot.base_of(skills).skills, skills)):
+                if change.before and change.is_named(name):
+                    aside, is_done = snapshot.undo(change), True
+                    note(f"Restored {change.before.folder}. What that replaced is in {aside}.")
+    if not is_done:
+        raise InputError(
+            f"--undo {name}: no skill of that name has changed since the last good check. "
+            "`evolve check --base last` lists those that have."
+        )
+
+
+def _begin(snapshot: Snapshot, skills: Sequence[Edition], findings: Sequence[Finding]) -> None:
+    """A key is not copied. Its skill stays new, so the key is reported until it is gone."""
+    leaking = {finding.folder for finding in errors(findings) if finding.finding == "secret"}
+    snapshot.keep([Change(None, skill) for skill in skills if skill.folder not in leaking])
+
+
+def _settled(verdicts: dict[Change, list[Finding]]) -> list[Change]:
+    """A small loss stays too, or many of them could wear a skill away unseen."""
+    has_errors = any(errors(findings) for findings in verdicts.values())
+    return [
+        change
+        for change, findings in verdicts.items()
+        if not (findings and has_errors) and not any(map(_is_loss, findings))
+    ]
+
+
+def _is_loss(finding: Finding) -> bool:
+    return finding.finding in LOSSES and not is_excused(finding)
+
+
+def _remembered(
+    snapshot: Snapshot,
+    comparer: Comparer,
+    compare: Callable[[Change], Compared | None],
+    change: Change,
+) -> Compared | None:
+    folder = str(change.skill.folder)
+    known = snapshot.compared.get(folder)
+    if known and known.key == comparer.key(change):
+        return known
+    fresh = compare(change)
+    if not fresh or not fresh.key:
+        return _still_open(snapshot, change) or fresh
+    snapshot.compared[folder] = fresh
+    return fresh
+
+
+def _still_open(snapshot: Snapshot, change: Change) -> Compared | None:
+    """A measured loss stays until the skill is put back, measured again or accepted."""
+    known = snapshot.compared.get(str(change.skill.folder))
+    kept = list(filter(_is_loss, known.findings)) if known and change.reaches_agent else []
+    return Compared("", kept, is_no_worse=False) if kept else None

@@ -5,7 +5,7 @@ from pathlib import Path
 from evolution.cases import hub, store
 from evolution.cases.read import cases_from, holds_cases, read_cases, split_named
 from evolution.cases.tables import Note
-from evolution.domain.candidate import Target
+from evolution.domain.candidate import Target, label_of
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError
 from evolution.system.folders import CASE_SUFFIXES, state_home
@@ -25,17 +25,19 @@ def named_cases(place: str, note: Note) -> list[Case]:
 
 def default_place(target: Target) -> Path:
     """A folder, or a file with this name and one of the usual endings."""
-    prefix = "" if target.kind == "skill" else f"{target.kind}-"
-    return state_home() / "cases" / f"{prefix}{store.file_name(target)}"
+    return state_home() / "cases" / store.file_name(label_of(target).removeprefix("skill:"))
 
 
-def default_cases(target: Target, note: Note) -> list[Case]:
-    """Those under the state folder, else a skill's own."""
+def saved_cases(target: Target, note: Note) -> list[Case]:
+    """Those under the state folder."""
     place = default_place(target)
     paths = [path for end in ("", *CASE_SUFFIXES) if (path := Path(f"{place}{end}")).exists()]
-    if paths or target.kind != "skill":
-        return [case for path in paths for case in read_cases(path, note)]
-    own = evals_of(target.origin.root / target.origin.prefix)
+    return [case for path in paths for case in read_cases(path, note)]
+
+
+def bundled_cases(folder: Path, note: Note) -> list[Case]:
+    """The evals that come with the skill in this folder."""
+    own = evals_of(folder)
     return _without_checks(read_cases(own, note), f"Give --dataset-path {own}") if own else []
 
 

@@ -1,90 +1,140 @@
 """Collect a run's cases from the sources that the settings name."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
-from evolution.cases import golden, sessiondb
+from evolution.cases import golden, sessiondb, store
 from evolution.cases.auto.built_in import built_in_cases
-from evolution.cases.writer import Commission, written_cases
+from evolution.cases.complaints import Complaint, Complaints, by_theme, correction_in
+from evolution.cases.spec import CaseSpec
+from evolution.cases.store import NothingUsable
+from evolution.cases.writer import written_cases
 from evolution.domain.candidate import Target, label_of
-from evolution.domain.case import HOLDOUT_SHARE, SCORING_FIELDS, Case, fingerprint
+from evolution.domain.case import HOLDOUT_SHARE, Case, fingerprint
 from evolution.domain.errors import InputError
+from evolution.programs import judging
 from evolution.session import Session
 from evolution.store.ledger import Ledger
 from evolution.store.rows import Row
-from evolution.text.frontmatter import BOM
 from evolution.text.lines import count
 
 WRITTEN_CASES, MOST_WRITTEN_CASES = 120, 600
 """The first gives a holdout of 40 or more, all but about once in 250 times."""
+FOR_COMPLAINTS = 60
+"""Fewer will do, since most of these fail before the edit."""
 _FEW_CASES = 40
 _CASES = Row[list[Case]]("cases")
 _EXAMPLE = '{"task_input": "Dock for glass?", "expected": "south"}'
-_TRIGGER_ANGLES = (
-    "everyday wording",
-    "requests that never use the skill's name or its own words",
-    "near misses that share the skill's words but need something else",
-    "terse or informal requests",
-    "long requests, in which the need comes up in passing",
-    "neighbouring tasks in the same field",
-)
+_ENOUGH_CORRECTED = 25
+"""With fewer corrected conversations, a holdout has too few of them to prove anything."""
+_COMPLAINTS = Row[Complaints]("complaints")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Sources:
+    """What each source gives for one target. A phase sets those that differ from the usual."""
+
+    spec: CaseSpec | None = None
+    own: Callable[[], list[Case]] | None = None
+    """The user's cases, where --dataset-path names none."""
+    from_history: Callable[[], list[Case]] | None = None
+    built_in: Callable[[], list[Case]] | None = None
+    complaints: tuple[Complaint, ...] = ()
+    hears_corrections: bool = False
+    """Whether those in a short history become complaints."""
+
+
+@dataclass(frozen=True, slots=True)
+class Gathered:
+    cases: list[Case]
+    complaints: Complaints
+    """Those that the written cases come from."""
+    fragments: list[Case]
+    """Corrected requests that make no sense alone. They are private, though no run asks them."""
 
 
 def gather(
-    session: Session,
-    target: Target,
-    *,
-    commission: Commission | None = None,
-    from_history: Callable[[Session, Target], list[Case]] | None = None,
-    wanted: int | None = None,
-    built_in: Callable[[], list[Case]] | None = None,
-) -> list[Case]:
-    """A phase may say what is to be written, how many, and what its other sources give."""
-    settings = session.settings
-    sources = {*settings.eval_source, *(["golden"] if settings.dataset_path else [])}
-    own = _own_cases(session, target) if not sources or "golden" in sources else []
-    if not sources and not own and (session.models.name("writer") or session.models.default):
-        sources = {"synthetic"}
-    found = {"golden": own} if "golden" in sources or not sources else {}
-    if found and not own:
+    session: Session, target: Target, sources: Sources | None = None, wanted: int | None = None
+) -> Gathered:
+    """`wanted` is how many cases to have written, if any are."""
+    sources = sources or Sources()
+    spec, (named, found) = sources.spec or _usual_spec(target), _named(session, target, sources)
+    if "auto" in named:
+        found["auto"] = sources.built_in() if sources.built_in else built_in_cases(target.name)
+    if "synthetic" in named:
+        session.models["writer"]  # A missing model or key shows before history is judged.
+    history = []
+    if "sessiondb" in named:
+        mine = sources.from_history or partial(sessiondb.judged_cases, session, target)
+        history = _once(session, target, "sessiondb", mine)
+        found["sessiondb"] = [case for case in history if not sessiondb.is_fragment(case)]
+    complaints = _complaints(session, target, sources, spec, history)
+    if complaints.each or "synthetic" in named:
+        number = wanted or _wanted(target, FOR_COMPLAINTS if complaints.each else WRITTEN_CASES)
+        specs = complaints.specs(spec, number) if complaints.each else {spec: number}
+        try:
+            write = partial(written_cases, session, target, specs)
+            found["synthetic"] = _once(session, target, "synthetic", write)
+        except NothingUsable:
+            if "synthetic" in named:
+                raise
+            session.note("The writer gave no usable case for the corrections, so none is added.")
+            complaints = _COMPLAINTS.add(session.journal, replace(complaints, each=()))
+    if len(complaints.each) > len(complaints.typed):
+        # The proposer hears of these corrections, so they can prove nothing.
+        heard = {case.group for case in history if correction_in(case)}
+        found["sessiondb"] = [
+            replace(c, split="train") if c.group in heard else c for c in found["sessiondb"]
+        ]
+    fragments = list(filter(sessiondb.is_fragment, history))
+    return Gathered(_combined(session, target, found), complaints, fragments)
+
+
+def _named(
+    session: Session, target: Target, sources: Sources
+) -> tuple[set[str], dict[str, list[Case]]]:
+    """The sources to use, and the user's own cases if they are among them."""
+    settings, own = session.settings, []
+    named = {*settings.eval_source, *(["golden"] if settings.dataset_path else [])}
+    if settings.dataset_path:
+        own = golden.named_cases(settings.dataset_path, session.note)
+    elif not named or "golden" in named:
+        own = sources.own() if sources.own else golden.saved_cases(target, session.note)
+    if sources.complaints and not _has_writer(session):
+        raise InputError("--complaint needs a model to write the cases. Name an --optimizer-model.")
+    if sources.complaints or (not named and not own and _has_writer(session)):
+        named.add("synthetic")
+    if not own and ("golden" in named or not named):
         raise InputError(
             f"There are no cases for {target.name}. Give a file of them with --dataset-path, or "
             f"save it as {golden.default_place(target)}.jsonl, one a line, such as: {_EXAMPLE}\n"
             "Or have them written: --eval-source synthetic --optimizer-model MODEL"
         )
-    if "auto" in sources:
-        found["auto"] = built_in() if built_in else _built_in(target)
-    if "synthetic" in sources:
-        session.models["writer"]  # A missing model or key shows before history is judged.
-    if "sessiondb" in sources:
-        usual = sessiondb.trigger_cases if _tunes_loading(target) else sessiondb.judged_cases
-        mine = from_history or usual
-        found["sessiondb"] = _once(session, target, "sessiondb", lambda: mine(session, target))
-    if "synthetic" in sources:
-        order, number = commission or _commission_for(target), wanted or _wanted(target)
-        found["synthetic"] = _once(
-            session, target, "synthetic", lambda: written_cases(session, target, order, number)
-        )
-    return _combined(session, target, found)
+    return named, {"golden": own} if own else {}
 
 
-def _own_cases(session: Session, target: Target) -> list[Case]:
-    if session.settings.dataset_path:
-        return golden.named_cases(session.settings.dataset_path, session.note)
-    # One folder may hold cases for the description beside those for the body.
-    cases = golden.default_cases(target, session.note)
-    is_about_loading = _tunes_loading(target)
-    fields = [name for name in SCORING_FIELDS if (name == "should_trigger") == is_about_loading]
-    return [case for case in cases if any(getattr(case, name) is not None for name in fields)]
+def _has_writer(session: Session) -> bool:
+    return bool(session.models.name("writer") or session.models.default)
 
 
-def _built_in(target: Target) -> list[Case]:
-    if _tunes_loading(target):
-        raise InputError(
-            "The built-in cases test a skill's body, not when it is loaded. Use --eval-source "
-            "synthetic or sessiondb."
-        )
-    return built_in_cases(target.name)
+def _complaints(
+    session: Session, target: Target, sources: Sources, spec: CaseSpec, history: Sequence[Case]
+) -> Complaints:
+    if session.has_spent and session.journal.get("pin", "cases"):  # Resumed, with its cases.
+        return _COMPLAINTS.get(session.journal) or Complaints()
+    corrected, heard = [case for case in history if correction_in(case)], Complaints()
+    if (
+        sources.hears_corrections
+        and 0 < len({case.group for case in corrected}) < _ENOUGH_CORRECTED
+    ):
+        with store.opened(target, session.workers, session.settings.dry_run) as stored:
+            judge, public = judging.case_judge(session), spec.subject + spec.background
+            heard = by_theme(stored, session.retry, judge, corrected, public, session.note)
+    for theme in heard.each:  # For the user alone, as it comes from their history.
+        session.progress.note(f"From {count(theme.corrections, 'correction')}: {theme.text}")
+    return _COMPLAINTS.add(session.journal, replace(heard, each=sources.complaints + heard.each))
 
 
 def _once(
@@ -120,41 +170,18 @@ def _combined(session: Session, target: Target, found: dict[str, list[Case]]) ->
     return cases
 
 
-def _wanted(target: Target) -> int:
+def _wanted(target: Target, least: int) -> int:
     """Enough for the largest holdout that a proof has asked for, so that no case is ever lost."""
     needed = max(
         (run.get("cases_needed") or 0 for run in Ledger(label_of(target)).runs()), default=0
     )
     with_room = math.ceil((needed + 2 * math.sqrt(needed)) / HOLDOUT_SHARE)
-    return min(MOST_WRITTEN_CASES, max(WRITTEN_CASES, with_room))
+    return min(MOST_WRITTEN_CASES, max(least, with_room))
 
 
-def _tunes_loading(target: Target) -> bool:
-    return target.kind == "skill" and list(target.parts(target.base)) == ["description"]
-
-
-def _commission_for(target: Target) -> Commission:
-    if target.kind != "skill":
-        parts = target.parts(target.base).items()
-        return Commission(
-            subject="\n\n".join(f"{name}:\n{text}" for name, text in parts),
-            goal="The agent is given this text. Write requests whose replies depend on it.",
-        )
-    # Against `none` the base is empty, and the skill is the one on disk.
-    on_disk = target.origin.root / target.origin.prefix / "SKILL.md"
-    data = target.base.files.get("SKILL.md") or on_disk.read_bytes()
-    skill = data.decode(errors="replace").removeprefix(BOM)
-    if _tunes_loading(target):
-        return Commission(
-            subject=skill,
-            goal="The agent has many skills, and must choose whether to load this one. Half of the "
-            "requests need it. The others are near misses, which sound related but do not.",
-            scored_by="should_trigger",
-            angles=_TRIGGER_ANGLES,
-        )
-    return Commission(
-        subject=skill,
-        goal="The agent is given this skill. Write requests that it is meant for, including some "
-        "that it covers poorly. The agent has no network and no accounts. A rubric says what the "
-        "person needs from the reply, and never refers to the skill.",
+def _usual_spec(target: Target) -> CaseSpec:
+    parts = target.parts(target.base).items()
+    return CaseSpec(
+        subject="\n\n".join(f"{name}:\n{text}" for name, text in parts),
+        goal="The agent is given this text. Write requests whose replies depend on it.",
     )

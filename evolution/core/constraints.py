@@ -133,12 +133,14 @@ def _phrases(case: Case) -> Iterator[tuple[str, ...]]:
 def _private_phrases(case: Case) -> Iterator[tuple[str, ...]]:
     """What the person typed may not be copied whole, however short, nor a sentence at a time."""
     rubric, _, correction = (case.expected_behavior or "").partition(CORRECTION_MARK)
-    for typed in (case.task_input, correction):
+    for typed in (case.task_input, *case.follow_ups, correction):
         sentences = map(words, re.split(r"[.!?:]\s|[\n。]", typed))
         for held in (words(typed), *(s for s in sentences if len(s) >= _FEWEST_WORDS)):
             if len(" ".join(held)) >= _PRIVATE_CHARS and len(held) <= _RUN_WORDS:
                 yield tuple(held)
-    for text in (case.task_input, correction, case.past_failure, *case.files.values()):
+    printed = [*(c.stdout + c.stderr for c in case.commands), *(r.result for r in case.recorded)]
+    said = case.task_input, *case.follow_ups, correction, case.past_failure
+    for text in (*said, *case.files.values(), *printed):
         yield from _short_runs(text)
     # A judge wrote the rest, in words that any edit might share by chance.
     yield from (run for run in _runs(words(rubric)) if len(run) == _RUN_WORDS)

@@ -58,7 +58,7 @@ def prepare(
     _freeze_scorers(session, target, [])
     runner = _agent(session, target)
     require_proposer(session)
-    cases = gather(session, target)
+    cases = gather(session, target).cases
     # A check runs in the rollout's folder, so it reaches these files only by their whole path.
     root = str(target.origin.root)
     _freeze_scorers(session, target, [c.check for c in cases if c.check and root in c.check])

@@ -61,6 +61,8 @@ class Setup:
     """Default: the one that the settings name."""
     absent: Candidate | None = None
     """The target taken away, to show how the agent does without it."""
+    goal: str | None = None
+    """What the proposer is asked for. Default: what the objective says."""
     guardrails: Sequence[Guardrail] = ()
     remarks: Sequence[Remark] = ()
     resources: Sequence[str] = ()
@@ -88,7 +90,16 @@ def search_job(session: Session, setup: Setup) -> Job:
     guardrails = Guardrails.for_search(target, dataset.train + dataset.val, own)
     repairs = method.repairs if settings.repairs is None else settings.repairs
     practice = dataset.train, dataset.val or dataset.train
-    lab = Lab(session, target, evaluator, proposer, *practice, repairs, guardrails=guardrails)
+    lab = Lab(
+        session,
+        target,
+        evaluator,
+        proposer,
+        *practice,
+        repairs,
+        guardrails=guardrails,
+        goal=setup.goal,
+    )
 
     def plan_now() -> Plan:
         extras = 2 * len(dataset.train) + (len(dataset.holdout) if setup.absent else 0)

@@ -1,8 +1,8 @@
 """A section's cases: the user's own, the built-in scenarios, or those that a model writes."""
 
 from evolution.cases import golden
-from evolution.cases.sources import gather
-from evolution.cases.writer import Commission
+from evolution.cases.sources import Sources, gather
+from evolution.cases.spec import CaseSpec
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError
 from evolution.prompts.behaviours import Scenarios
@@ -40,9 +40,9 @@ def cases_for(session: Session, target: SectionTarget, scenarios: Scenarios) -> 
             f"There are no built-in scenarios for {target.name}. Use --eval-source synthetic, or "
             "give your own cases with --dataset-path."
         )
-    has_own = settings.dataset_path or golden.default_cases(target, lambda _: None)
+    has_own = settings.dataset_path or golden.saved_cases(target, lambda _: None)
     if not scenarios.cases or not ("auto" in sources or not (sources or has_own)):
-        return gather(session, target, commission=_commission(target, scenarios))
+        return gather(session, target, Sources(spec=_spec(target, scenarios))).cases
     session.note(f"Cases: {len(scenarios.cases)} built-in scenarios, model-labelled.")
     if settings.agent_cmd and scenarios.tool:
         session.note(
@@ -51,16 +51,16 @@ def cases_for(session: Session, target: SectionTarget, scenarios: Scenarios) -> 
         )
     if not (sources - {"auto"} or settings.dataset_path):
         return scenarios.cases
-    commission = _commission(target, scenarios)
-    return gather(session, target, commission=commission, built_in=lambda: scenarios.cases)
+    spec = _spec(target, scenarios)
+    return gather(session, target, Sources(spec=spec, built_in=lambda: scenarios.cases)).cases
 
 
-def _commission(target: SectionTarget, scenarios: Scenarios) -> Commission:
+def _spec(target: SectionTarget, scenarios: Scenarios) -> CaseSpec:
     subject = f"{target.name}:\n{target.original}"
     if tool := scenarios.tool:
         goal = f"{_BOTH_KINDS} The first need {tool} at once, and the others need no tool at all."
-        return Commission(subject=subject, goal=goal, scored_by="expected_tool", tools=(tool,))
-    return Commission(subject=subject, goal=f"{_BOTH_KINDS} It has no network and no accounts.")
+        return CaseSpec(subject=subject, goal=goal, scored_by="expected_tool", tools=(tool,))
+    return CaseSpec(subject=subject, goal=f"{_BOTH_KINDS} It has no network and no accounts.")
 
 
 def _stock_identities(sections: Sections) -> list[str]:

@@ -20,15 +20,28 @@ from evolution.phases import RunRequest
     show_default=True,
     help="What the skill says, or the description that decides when it is loaded.",
 )
+@click.option(
+    "--complaint",
+    multiple=True,
+    metavar="TEXT",
+    help="What goes wrong, in your words. Cases are written from it. May be repeated.",
+)
 @settings_options()
-def skill(name_or_path: str | None, named: str | None, part: str, **flags: Any) -> None:
+def skill(
+    name_or_path: str | None, named: str | None, part: str, complaint: tuple[str, ...], **flags: Any
+) -> None:
     """Search for a better SKILL.md, and prove it."""
 
     chosen = name_or_path or named
     if not chosen or (name_or_path and named):
         raise click.UsageError("Name one skill. `evolve skills` lists them.")
     name = Path(chosen.removesuffix("SKILL.md")).absolute().name
-    carry_out(RunRequest("skill", name, {"skill": chosen, "part": part}), Settings(**flags))
+    arguments: dict[str, Any] = {"skill": chosen, "part": part}
+    if complaint:  # Redacted here, since the run stores its request.
+        from evolution.cases.complaints import typed_complaints
+
+        arguments["complaint"] = [typed.text for typed in typed_complaints(complaint)]
+    carry_out(RunRequest("skill", name, arguments), Settings(**flags))
 
 
 if __name__ == "__main__":

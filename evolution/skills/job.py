@@ -7,17 +7,20 @@ from evolution.agents.built_in import IN_STEPS
 from evolution.agents.command import CommandAgent
 from evolution.agents.hermes.choice import chosen_hermes
 from evolution.agents.hermes.install import ENTRY
-from evolution.cases.sources import gather
+from evolution.cases.complaints import Complaint, typed_complaints
+from evolution.cases.sources import Gathered, Sources, gather
 from evolution.domain.candidate import Candidate, Origin, Target
 from evolution.domain.case import SCORING_FIELDS, Case
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Agent
+from evolution.flow.complaints import complaint_job
 from evolution.flow.groundwork import require_proposer
 from evolution.flow.job import Job
-from evolution.flow.on_cases import Setup, comparison_job, search_job
+from evolution.flow.on_cases import Setup, comparison_job
 from evolution.session import Session
 from evolution.skills import target as skills
 from evolution.skills.agents import WithoutCaseFiles, dspy_agent
+from evolution.skills.cases import OF_A_REPLY, for_body, for_description
 from evolution.skills.choosers import ModelChooser, TracedChooser
 from evolution.skills.copies import skill_to_evolve
 from evolution.skills.description import DESCRIPTION, describing
@@ -30,7 +33,6 @@ from evolution.system.folders import hermes_home, read_candidate
 from evolution.text.lines import count
 
 NONE = "none"
-_OF_A_REPLY = tuple(name for name in SCORING_FIELDS if name != "should_trigger")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,18 +46,24 @@ class _Scope:
 _SCOPE = Row[_Scope]("skill_scope")
 
 
-def prepare(session: Session, skill: str, part: str = skills.BODY) -> Job:
+def prepare(session: Session, skill: str, part: str = skills.BODY, complaint: Sequence[str] = ()) -> Job:
+    typed, is_shortening = typed_complaints(complaint), session.settings.objective == "shorter"
+    if typed and is_shortening:
+        raise InputError("--complaint asks for a better score. Drop --objective shorter.")
     settings, note = session.settings, session.note
     scope = _SCOPE.once(session.journal, lambda: _Scope(*[not session.has_spent] * 2))
     found, _ = skill_to_evolve(skill, settings.repo, note, as_installed=scope.installed_copy)
     target = skills.load(found, note)
     if part == DESCRIPTION:
-        return search_job(session, _description_setup(session, found, target))
+        return complaint_job(session, *_description_setup(session, found, target, typed))
     # A cut from a file that the cases never open would always be proven harmless.
     with_markdown = scope.markdown and settings.objective == "score"
     target = skills.for_search(target, settings, note, with_markdown=with_markdown)
-    setup = _setup(session, target, [found], [target.base])
-    return search_job(session, replace(setup, absent=skills.NO_SKILL))
+    sources = replace(
+        for_body(session, target), complaints=typed, hears_corrections=not is_shortening
+    )
+    setup, gathered = _setup(session, target, [found], [target.base], sources)
+    return complaint_job(session, replace(setup, absent=skills.NO_SKILL), gathered)
 
 
 def prepare_comparison(session: Session, before: str, after: str) -> Job:
@@ -77,13 +85,18 @@ def prepare_comparison(session: Session, before: str, after: str) -> Job:
     given = _on_disk(new)
     for warning in target.warnings(given):
         session.note(warning)
-    setup = _setup(session, target, list(filter(None, (old, new))), [target.base, given])
+    sides = list(filter(None, (old, new)))
+    setup, _ = _setup(session, target, sides, [target.base, given], for_body(session, target))
     return comparison_job(session, setup, given)
 
 
 def _setup(
-    session: Session, target: Target, sides: Sequence[Skill], arms: Sequence[Candidate]
-) -> Setup:
+    session: Session,
+    target: Target,
+    sides: Sequence[Skill],
+    arms: Sequence[Candidate],
+    sources: Sources,
+) -> tuple[Setup, Gathered]:
     hermes, command = chosen_hermes(session), session.settings.agent_cmd
 
     def agent_for(session: Session) -> Agent:
@@ -99,13 +112,17 @@ def _setup(
         session.models["agent"]
     if len(arms) == 1:
         require_proposer(session)
-    cases = gather(session, target)
+    gathered = gather(session, target, sources)
+    cases = gathered.cases
     if not command:
-        cases = _scored_by(_OF_A_REPLY, cases, session)
-    return Setup(target=target, cases=cases, agent=early or agent_for(session), agent_for=agent_for)
+        cases = _scored_by(OF_A_REPLY, cases, session)
+    agent = early or agent_for(session)
+    return Setup(target=target, cases=cases, agent=agent, agent_for=agent_for), gathered
 
 
-def _description_setup(session: Session, skill: Skill, whole: skills.SkillTarget) -> Setup:
+def _description_setup(
+    session: Session, skill: Skill, whole: skills.SkillTarget, typed: tuple[Complaint, ...]
+) -> tuple[Setup, Gathered]:
     if session.settings.agent in IN_STEPS:
         raise InputError(f"--agent {session.settings.agent} does not choose among skills. Drop it.")
     target, hermes = describing(whole), chosen_hermes(session)
@@ -124,7 +141,9 @@ def _description_setup(session: Session, skill: Skill, whole: skills.SkillTarget
     agent = chooser(session)
     require_proposer(session)
     target.shown_chars = agent.shown_chars
-    cases = gather(session, target)
+    sources = replace(for_description(target, session.note), complaints=typed)
+    gathered = gather(session, target, sources)
+    cases = gathered.cases
     if not command:
         cases = _scored_by(["should_trigger"], cases, session)
         session.note(f"The skill is offered among {count(len(listing.neighbours), 'other')}.")
@@ -138,7 +157,7 @@ def _description_setup(session: Session, skill: Skill, whole: skills.SkillTarget
         cases=cases,
         agent=_announced(session, agent, [skill]),
         agent_for=lambda other: _announced(other, chooser(other), [skill]),
-    )
+    ), gathered
 
 
 def _scored_by(fields: Sequence[str], cases: Sequence[Case], session: Session) -> list[Case]:

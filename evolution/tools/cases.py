@@ -9,7 +9,7 @@ from itertools import combinations
 from evolution.cases import sessiondb
 from evolution.cases.history.exchange import Exchange
 from evolution.cases.history.stream import exchanges
-from evolution.cases.writer import Commission
+from evolution.cases.spec import CaseSpec
 from evolution.domain.case import Case
 from evolution.domain.rollout import ToolCall
 from evolution.session import Session
@@ -28,7 +28,7 @@ _BETTER_THAN_SHELL = dict.fromkeys(("grep", "rg", "find"), "search_files") | dic
 )
 
 
-def commission(target: ToolsTarget) -> Commission:
+def case_spec(target: ToolsTarget) -> CaseSpec:
     tools = target.tools(target.base)
     each = max(100, _SUBJECT_CHARS // len(tools) - 150)
     angles = [
@@ -36,7 +36,7 @@ def commission(target: ToolsTarget) -> Commission:
         "confuse, and two on the same subject that need no tool"
         for first, second in confusable_pairs(target)
     ]
-    return Commission(
+    return CaseSpec(
         subject="\n\n".join(f"{tool.signature}: {shorten(tool.text, each)}" for tool in tools),
         goal="The agent is offered all these tools at once. Write requests for which exactly one "
         "of them is the right first call, or none is needed. No request names its tool.",

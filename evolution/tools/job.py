@@ -6,7 +6,7 @@ from functools import partial
 from evolution.agents.command import CommandAgent
 from evolution.agents.hermes.configured import adopt_model
 from evolution.agents.hermes.install import find_install, find_source
-from evolution.cases.sources import gather
+from evolution.cases.sources import Sources, gather
 from evolution.core.guardrails import on_finalists, on_holdout
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError
@@ -16,7 +16,7 @@ from evolution.flow.on_cases import Setup, search_job
 from evolution.search.methods import chosen_method
 from evolution.session import Session
 from evolution.tools import find
-from evolution.tools.cases import commission, mined_cases
+from evolution.tools.cases import case_spec, mined_cases
 from evolution.tools.guards import NONE, per_tool_check
 from evolution.tools.in_hermes import HermesChooser
 from evolution.tools.proposers import proposer_for
@@ -44,12 +44,8 @@ def setup_for(
     chosen_method(settings)  # A mistake in it shows before cases are paid for.
     agent, target = _agent(session, target, calling)
     proposer, claims = proposer_for(session, target), ClaimsCheck(session, target)
-    cases = gather(
-        session,
-        target,
-        commission=commission(target),
-        from_history=lambda *_: mined_cases(session, target),
-    )
+    sources = Sources(spec=case_spec(target), from_history=partial(mined_cases, session, target))
+    cases = gather(session, target, sources).cases
     _require_known_tools(target, cases)
     return Setup(
         target=target,

@@ -14,7 +14,7 @@ from support.project import AGENT, DOCKS, RULES, SKILL, snapshot
 from support.server import Fail, Say
 
 from evolution.cases.sources import gather
-from evolution.cases.writer import Commission
+from evolution.cases.spec import CaseSpec
 from evolution.cli.main import main
 from evolution.core.dataset_builder import split
 from evolution.core.guardrails import Guardrails
@@ -23,6 +23,7 @@ from evolution.domain.errors import InputError, RunError
 from evolution.domain.progress import Progress
 from evolution.domain.settings import Settings
 from evolution.session import Session
+from evolution.skills.cases import for_body, for_description
 from evolution.skills.find import find_skill
 from evolution.skills.target import NO_SKILL, ComparedSkill, load
 from evolution.store.ledger import Ledger
@@ -73,12 +74,13 @@ def gathered(server, target):
     server.models |= {"writer": writer, "judge": judge}
     models = {"optimizer_model": "openai/writer", "judge_model": "openai/judge"}
 
-    def gathered(*sources, of=target, flags=(), **options):
+    def gathered(*sources, of=target, flags=(), wanted=None, part="body", **options):
         settings = Settings(eval_source=sources, api_base=server.url, **models | dict(flags))
         with ExitStack() as cleanup:
             session = Session(settings, Progress(), None, cleanup)
             gathered.notes = session.notes
-            return gather(session, of, **options)
+            usual = for_body(session, of) if part == "body" else for_description(of, session.note)
+            return gather(session, of, replace(usual, **options), wanted).cases
 
     return gathered
 
@@ -168,12 +170,12 @@ def test_a_writer_that_refuses_is_an_error(server, gathered):
 
 def test_other_phases_say_what_to_write(server, gathered, target):
     server.models["writer"] = lambda r: writer(r, should_trigger=False, expected_tool="patch")
-    tools = Commission(subject="x", goal="y", scored_by="expected_tool", tools=("patch",))
-    assert {c.expected_tool for c in gathered(commission=tools, wanted=5)} == {"patch"}
+    tools = CaseSpec(subject="x", goal="y", scored_by="expected_tool", tools=("patch",))
+    assert {c.expected_tool for c in gathered(spec=tools, wanted=5)} == {"patch"}
     with pytest.raises(RunError):
-        gathered(commission=replace(tools, tools=("todo",)), wanted=5)
-    target.parts = lambda _: {"description": "Route parcels."}
-    assert {(c.should_trigger, c.expected_behavior) for c in gathered(wanted=5)} == {(False, None)}
+        gathered(spec=replace(tools, tools=("todo",)), wanted=5)
+    found = gathered(wanted=5, part="description")
+    assert {(c.should_trigger, c.expected_behavior) for c in found} == {(False, None)}
     assert not server.to("judge")
 
 
@@ -187,7 +189,7 @@ def test_a_dry_run_quotes_cases_that_do_not_exist_yet(project, server, hermes):
     flags = *server.flags(eval="a"), "--eval-source", "sessiondb,synthetic", "--dry-run"
     ran = project.evolve("skill", "triage", "--repo", project.repo, *flags)
     assert "1 sessiondb, 120 synthetic" in ran.stderr
-    assert "12 calls of the writer" in ran.stderr
+    assert "6 calls of the writer" in ran.stderr
     assert (server.requests, state_home().exists()) == ([], False)
 
 
@@ -252,8 +254,7 @@ def test_history_says_when_a_skill_should_load(server, gathered, hermes, target)
         gathered("sessiondb")
     hermes.talk("ours")
     hermes.talk("theirs", skill="other")
-    target.parts = lambda _: {"description": "Route parcels."}
-    found = {case.task_input: case.should_trigger for case in gathered("sessiondb")}
+    found = {c.task_input: c.should_trigger for c in gathered("sessiondb", part="description")}
     assert (found, server.requests) == ({"ours": True, "theirs": False}, [])
 
 

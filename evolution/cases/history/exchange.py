@@ -58,9 +58,13 @@ class Exchange:
         return self, *self.later
 
     @property
+    def corrected_at(self) -> int | None:
+        """The first of the turns whose reply was corrected."""
+        return next((n for n, turn in enumerate(self.turns) if turn.corrected), None)
+
+    @property
     def correction(self) -> str:
-        """The first, at any turn."""
-        return next((turn.follow_up for turn in self.turns if turn.corrected), "")
+        return "" if self.corrected_at is None else self.turns[self.corrected_at].follow_up
 
     def without_results(self) -> "Exchange":
         later = tuple(turn.without_results() for turn in self.later)

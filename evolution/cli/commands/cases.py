@@ -52,13 +52,13 @@ def mine(skill: str, as_json: bool, repo: Path | None) -> None:
     Reads Hermes, Claude Code and Codex. Secrets and personal details are removed, and no model
     is called.
     """
-    from evolution.cases.sessiondb import case_of, mined
+    from evolution.cases.sessiondb import mined, replayed_case
 
     found = 0
     for found, exchange in enumerate(mined(_name_in_history(skill, repo), warn), 1):
         correction = exchange.correction or None
         if as_json:  # Row by row, since a history can be larger than memory.
-            row = case_of(exchange).as_written()
+            row = replayed_case(exchange, exchange.corrected_at).as_written()
             row |= {"agent": exchange.agent, "reply": exchange.reply, "correction": correction}
             click.echo(f"{'[' if found == 1 else ','}\n  {json.dumps(row)}", nl=False)
             continue
@@ -94,6 +94,7 @@ def draft(
     from evolution.cases.sources import gather
     from evolution.cli.terminal import TerminalProgress
     from evolution.session import Session
+    from evolution.skills.cases import for_body
     from evolution.skills.copies import skill_to_evolve
     from evolution.skills.target import load
     from evolution.system.folders import write_atomically
@@ -109,7 +110,7 @@ def draft(
         try:
             session = Session(settings, progress, None, cleanup)
             chosen_hermes(session)  # Its model writes the cases, unless a flag names another.
-            found = gather(session, target, wanted=wanted)
+            found = gather(session, target, for_body(session, target), wanted).cases
         except BudgetSpent as limit:
             raise InputError(f"{limit}. Raise it: what is written so far is kept.") from None
     lines = (json.dumps(case.as_written(), ensure_ascii=False) + "\n" for case in found)

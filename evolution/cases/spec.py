@@ -1,0 +1,40 @@
+"""What a model is asked to write cases about."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from evolution.domain.case import fingerprint
+
+USUAL_ANGLES = (
+    "the commonest, everyday needs",
+    "terse or informal requests, some with typos",
+    "long requests with concrete data and details that do not matter",
+    "edge cases and rare situations",
+    "requests that tempt the agent into a likely mistake",
+    "requests with several parts or constraints",
+)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CaseSpec:
+    subject: str
+    """The text under test, as the writer is shown it."""
+    goal: str
+    """A sentence or two on what the requests are to test."""
+    scored_by: Literal["expected_behavior", "expected_tool", "should_trigger"] = "expected_behavior"
+    angles: tuple[str, ...] = USUAL_ANGLES
+    """Each ten cases take the next one."""
+    tools: tuple[str, ...] = ()
+    """The values that `expected_tool` may have, besides `none`."""
+    with_worlds: bool = False
+    """The agent has a shell, so cases may have a `setup`, `commands` and an `assert`."""
+    background: str = ""
+    """Shown after the subject. A change in it alone is not worth new cases."""
+    label: str = ""
+    """The `id` of each case starts with it."""
+
+    def name(self, model: str) -> str:
+        """What that model wrote is stored under this."""
+        return fingerprint(
+            [self.subject, self.goal, self.scored_by, self.angles, self.tools], model
+        )

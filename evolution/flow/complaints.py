@@ -1,0 +1,195 @@
+"""What complaints add to a job: a goal, a first look at whether they are real, and safeguards."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from evolution.cases.complaints import (
+    KEEP,
+    Complaint,
+    Complaints,
+    as_list,
+    correction_in,
+    holds,
+    is_labelled,
+)
+from evolution.cases.sources import Gathered
+from evolution.core.constraints import PastedCases, edited_parts
+from evolution.core.evaluator import Evaluator
+from evolution.core.guardrails import Change, Guardrail, on_holdout
+from evolution.core.proof import verdict
+from evolution.core.proof.paired import Proof, run_pairs
+from evolution.domain.candidate import Candidate, Refusal
+from evolution.domain.case import Case
+from evolution.domain.check import Check
+from evolution.domain.errors import BudgetSpent, RunError
+from evolution.domain.rollout import Pair, Rollout
+from evolution.flow.job import Found, Job, Search
+from evolution.flow.on_cases import Setup, search_job
+from evolution.flow.searching import ended
+from evolution.report.findings import Course, Findings
+from evolution.session import Session
+from evolution.text.lines import count, shorten
+
+MOST_TRIED = 12
+"""Cases for each complaint. One that comes up a quarter of the time is missed 3 times in 100."""
+MOST_REPLAYED = 20
+_AT_ONCE = 4
+_GOAL = """\
+The person who uses this text complains:
+{complaints}
+
+Change the text so that this stops, on requests like those in the evidence and on ones that you \
+have not seen. State their rule in your own words, where the agent will see it in time, and mend \
+any passage that says otherwise. Leave out their names and private details. Make the smallest edit \
+that does that, and keep what already works, such as doing what the person plainly asks for."""
+
+
+def complaint_job(session: Session, setup: Setup, gathered: Gathered) -> Job:
+    """The usual search job, if there is no complaint."""
+    complaints = gathered.complaints
+    pasted = PastedCases(setup.target, gathered.fragments)
+    private = Guardrail("candidate", partial(_private_details, pasted, complaints.private_names))
+    setup = replace(setup, guardrails=(*setup.guardrails, private))
+    if not complaints.each:
+        return search_job(session, setup)
+    setup = replace(
+        setup,
+        goal=_GOAL.format(complaints=as_list(complaints.each)),
+        guardrails=(*setup.guardrails, on_holdout(_keeps_working)),
+        remarks=(
+            *setup.remarks,
+            partial(_say_where_cases_came_from, complaints),
+            _replay_real_uses,
+        ),
+    )
+    job = search_job(session, setup)
+    practice = job.dataset.train + job.dataset.val
+    confirmed = _Confirmed(
+        job.search, job.evaluator, job.target.base, complaints.each, practice, session.note
+    )
+    return replace(job, search=confirmed)
+
+
+@dataclass(frozen=True, slots=True)
+class _Confirmed:
+    """A search that starts only if a complaint reproduces. The holdout has no part in that."""
+
+    search: Search
+    evaluator: Evaluator
+    base: Candidate
+    complaints: Sequence[Complaint]
+    practice: Sequence[Case]
+    note: Callable[[str], None]
+
+    def __call__(self) -> Found:
+        tried = [self._until_one_fails(complaint) for complaint in self.complaints]
+        passed = [rollouts for rollouts in tried if rollouts and all(r.passed for r in rollouts)]
+        has_real_cases = any(case.source != "synthetic" for case in self.practice)
+        if len(passed) == len(tried) and not has_real_cases:
+            cases = count(sum(map(len, passed)), "case")
+            which = "the complaint does" if len(tried) == 1 else "the complaints do"
+            why = f"{which} not reproduce, as today's text passes all {cases} that were tried"
+            advice = (
+                "Say more in --complaint, such as the request and the reply, or add --eval-source "
+                "sessiondb. Check that the agent and its model are the ones that you use."
+            )
+            return ended(self.base, replace(verdict.unproven("no_headroom", why), next_step=advice))
+        for number, rollouts in enumerate(tried, 1):
+            failed = sum(not rollout.passed for rollout in rollouts)
+            outcome = (
+                "reproduces" if failed else "does not reproduce" if rollouts else "is untested"
+            )
+            self.note(
+                f"Complaint {number} {outcome}: today's text fails {failed} of the first "
+                f"{count(len(rollouts), 'case')} tried."
+            )
+        return self.search()
+
+    def _until_one_fails(self, complaint: Complaint) -> list[Rollout]:
+        cases, rollouts = (
+            list(filter(complaint.covers, self.practice))[:MOST_TRIED],
+            list[Rollout](),
+        )
+        while cases and all(rollout.passed for rollout in rollouts):
+            ran = self.evaluator.measure(self.base, cases[:_AT_ONCE])
+            rollouts += [rollout for rollout in ran if rollout.score is not None]
+            del cases[:_AT_ONCE]
+        return rollouts
+
+    def candidate(self, id: str) -> Candidate:
+        return self.search.candidate(id)
+
+    def course(self, best: Candidate) -> Course:
+        return self.search.course(best)
+
+
+def _private_details(
+    pasted: PastedCases, names: Sequence[str], change: Change
+) -> Iterator[Refusal]:
+    yield from pasted.refusals(change.candidate)
+    for _, old, new in edited_parts(change.target, change.candidate):
+        if any(holds(new, name) and not holds(old, name) for name in names):
+            yield Refusal("pasted_case", "it holds a private name from history; leave names out")
+
+
+def _keeps_working(pairs: Sequence[Pair]) -> Check:
+    """The gain on the complaints could otherwise pay for a fix that goes too far."""
+    kept = [pair for pair in pairs if is_labelled(pair.case, KEEP) and pair.is_scored]
+    if not kept:
+        return Check("keeps_working", "not run", "no held-out case is about what must keep working")
+    proof = Proof.of(kept)
+    cases = count(len(kept), "held-out case")
+    detail = f"{verdict.points(proof.gain)} points on {cases} for what must keep working"
+    if proof.high < 0:
+        return Check("keeps_working", "failed", f"{detail}, which is more than noise")
+    return Check("keeps_working", "passed", detail)
+
+
+def _say_where_cases_came_from(complaints: Complaints, findings: Findings) -> Findings:
+    """Of the history it gives only counts."""
+    origins = [f'the complaint "{shorten(typed.text, 300)}"' for typed in complaints.typed]
+    if themes := [complaint for complaint in complaints.each if complaint.corrections]:
+        corrections = count(sum(theme.corrections for theme in themes), "correction")
+        origins.append(
+            f"{count(len(themes), 'complaint')} made of {corrections} in the user's history"
+        )
+    written = [case for case in findings.dataset.cases if case.source == "synthetic"]
+    keeping = sum(is_labelled(case, KEEP) for case in written)
+    return findings.with_warnings(
+        f"The cases were written from {' and '.join(origins)}, by a model: "
+        f"{len(written) - keeping} in which that would go wrong, and {keeping} for what must keep "
+        "working. They show that fault far more often than real use does."
+    )
+
+
+def _replay_real_uses(findings: Findings) -> Findings:
+    base, best = findings.target.base, findings.best
+    real = [case for case in findings.dataset.cases if case.source == "sessiondb"]
+    if best == base:
+        return findings
+    if not real:
+        return findings.with_warnings(
+            "No real use was replayed. --eval-source sessiondb adds those in the history."
+        )
+    real = sorted(real, key=lambda case: not correction_in(case))[:MOST_REPLAYED]
+    try:
+        pairs = [p for p in run_pairs(findings.evaluator, base, best, real, 1) if p.is_scored]
+    except (BudgetSpent, RunError) as error:
+        cause = "the limit was reached" if isinstance(error, BudgetSpent) else "the agent failed"
+        return findings.with_warnings(f"The real uses could not be replayed: {cause}.")
+    kinds = {
+        "that had been corrected, which the search heard of": [
+            p for p in pairs if correction_in(p.case)
+        ],
+        "that had not been corrected": [p for p in pairs if not correction_in(p.case)],
+    }
+    fared = (
+        f"of {len(some)} {kind}, {sum(p.before[0].passed for p in some)} passed before and "
+        f"{sum(p.after[0].passed for p in some)} after"
+        for kind, some in kinds.items()
+        if some
+    )
+    return findings.with_warnings(
+        f"Real uses from the history were replayed: {'; '.join(fared) or 'none could be scored'}."
+    )

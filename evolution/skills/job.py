@@ -46,7 +46,9 @@ class _Scope:
 _SCOPE = Row[_Scope]("skill_scope")
 
 
-def prepare(session: Session, skill: str, part: str = skills.BODY, complaint: Sequence[str] = ()) -> Job:
+def prepare(
+    session: Session, skill: str, part: str = skills.BODY, complaint: Sequence[str] = ()
+) -> Job:
     typed, is_shortening = typed_complaints(complaint), session.settings.objective == "shorter"
     if typed and is_shortening:
         raise InputError("--complaint asks for a better score. Drop --objective shorter.")

@@ -22,7 +22,7 @@ def require_sent(runner: Runner, sections: Sections, target: SectionTarget) -> s
     text = f"{target.original.strip()} {_MARK}"
     setup = target.hermes_setup(target.with_parts(target.base, {target.name: text}))
     sent = instructions_in(runner.first_request(replace(setup, shown=())))
-    if text in sent:
+    if all(passage in sent for passage in setup.shown):
         return sent
     if _MARK in sent:
         raise InputError(
@@ -30,7 +30,9 @@ def require_sent(runner: Runner, sections: Sections, target: SectionTarget) -> s
             "what ships. Choose another section, or give your own agent with --agent-cmd."
         )
     others = [name for name in sections.successors(target.family) if name != target.name]
-    live = [name for name in others if sections.target(name).original.strip() in sent]
+    live = [
+        t.name for t in map(sections.target, others) if all(p in sent for p in t.passages(t.base))
+    ]
     advice = (
         "It sends some sections only with certain tools (--toolsets), models (--eval-model) or "
         "settings. `evolve prompt --list` shows the others."

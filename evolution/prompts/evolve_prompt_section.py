@@ -58,7 +58,7 @@ def _list(settings: Settings, only: str | None, as_json: bool) -> None:
         for target in targets:
             size = f"{len(target.original):>5,} characters"
             click.echo(f"{target.name:<{width}}  {size}  {' '.join(target.original.split()):.40}")
-        click.echo("\n--section also takes the name of any other plain string constant.")
+        click.echo("\n--section also takes the name of any other string constant.")
     for remark in remarks:
         warn(remark)
 

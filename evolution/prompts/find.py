@@ -63,7 +63,7 @@ class Sections:
         return places.passages_of(self.builder, function) if function else []
 
     def target(self, name: str) -> SectionTarget:
-        """Raises InputError for a name that is unknown, no plain string, or plainly dead."""
+        """Raises InputError for a name that is unknown, no literal, or plainly dead."""
         if name == SOUL:
             return _soul()
         if live := self._live_instead_of(name):
@@ -75,10 +75,15 @@ class Sections:
         path = self._home_of(name)
         base = Candidate({path: self.sources.files[path]}, self.sources.executable & {path})
         try:
-            text = places.literal_in(base.files[path], name).value
+            literal = places.literal_in(base.files[path], name)
         except NotLiteral as error:
             raise InputError(self._why_not(path, name, error)) from None
-        if not text.strip():
+        if literal.fields and not "".join(literal.passages).strip():
+            raise InputError(
+                f"{name} has no text of its own: it only joins {', '.join(literal.fields)}. "
+                "Evolve one of those."
+            )
+        if not literal.value.strip():
             raise InputError(f"{name} is empty, and may grow by only a fifth. Write a first text.")
         return SectionTarget(name, self.origin, base, family=self._family_of(name))
 
@@ -92,7 +97,7 @@ class Sections:
         if not (live := self.successors(name)):
             return []
         with contextlib.suppress(NotLiteral):
-            self.builder.constant(name)
+            self.builder.template(self.builder.value_of(name))
             if any(places.reads(self._parsed(path), name) for path in self._mentioning(name)):
                 return []
         return live

@@ -89,4 +89,4 @@ def _without_hermes(
         raise InputError("Without Hermes a section runs with no tools. Drop --toolsets.")
     from evolution.agents.dspy_agent import DspyAgent
 
-    return DspyAgent(session, target.text)
+    return DspyAgent(session, target.filled_in)

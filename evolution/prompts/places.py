@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 
 from evolution.text.literals import Literal, NotLiteral, PythonSource
@@ -22,8 +23,17 @@ def literal_in(data: bytes, name: str) -> Literal:
     if head in functions_in(source):
         if found := dict(_numbered(source, head)).get(name):
             return found
-        raise NotLiteral("is not one of that function's plain strings")
-    return source.constant(head, *([key] if key else []))
+        raise NotLiteral("is not one of that function's strings")
+    return source.template(source.value_of(head, *([key] if key else [])))
+
+
+def fillings(data: bytes, literal: Literal) -> dict[str, str]:
+    """What stands in each field that merely names a plain constant of the module."""
+    found = {}
+    for field in literal.fields:
+        with suppress(NotLiteral):
+            found[field] = parsed(data).constant(field[1:-1]).value
+    return found
 
 
 def functions_in(source: PythonSource) -> dict[str, ast.FunctionDef]:
@@ -35,7 +45,7 @@ def passages_of(source: PythonSource, function: str) -> list[str]:
     return [
         name
         for name, literal in _numbered(source, function)
-        if len(literal.value) >= _SHORTEST_PASSAGE_CHARS and " " in literal.value.strip()
+        if len(text := "".join(literal.passages)) >= _SHORTEST_PASSAGE_CHARS and " " in text.strip()
     ]
 
 
@@ -59,16 +69,20 @@ def reads(source: PythonSource, name: str) -> bool:
 
 
 def _numbered(source: PythonSource, function: str) -> Iterator[tuple[str, Literal]]:
-    """Short strings are counted too, so that no edit can change a literal's number."""
+    """Short strings are counted too, so that no edit can change a literal's number.
+
+    The f-strings come after all the plain ones.
+    """
 
     def strings(node: ast.AST) -> Iterator[Literal]:
-        if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            yield source.literal(node)
-        elif not isinstance(node, ast.JoinedStr):
+        if isinstance(node, ast.JoinedStr | ast.Constant):
+            with suppress(NotLiteral):
+                yield source.template(node)
+        else:
             for child in ast.iter_child_nodes(node):
                 yield from strings(child)
 
     node = functions_in(source)[function]
-    body = node.body[ast.get_docstring(node) is not None :]
-    for number, literal in enumerate(sorted(s for line in body for s in strings(line)), 1):
+    found = [s for line in node.body[ast.get_docstring(node) is not None :] for s in strings(line)]
+    for number, literal in enumerate(sorted(found, key=lambda s: (bool(s.fields), s)), 1):
         yield f"{function}.{number}", literal

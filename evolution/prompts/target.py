@@ -1,6 +1,7 @@
 """One section as a target: its text may change, and no other byte."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,10 +9,16 @@ from functools import cached_property
 from evolution.agents.hermes.runner import Setup
 from evolution.core.constraints import size_refusals
 from evolution.domain.candidate import Candidate, Origin, Refusal, Traits
-from evolution.prompts.places import SOUL, literal_in
+from evolution.prompts.places import SOUL, fillings, literal_in
 from evolution.text.frontmatter import BOM
 from evolution.text.lines import line_ending, restyle, with_line_feeds
-from evolution.text.literals import NotLiteral, rewritten, same_but_for_layout, surroundings
+from evolution.text.literals import (
+    Literal,
+    NotLiteral,
+    rewritten,
+    same_but_for_layout,
+    surroundings,
+)
 
 MOST_GROWTH_PERCENT = 20
 IDENTITY, HINTS, FIRST_SOUL = "DEFAULT_AGENT_IDENTITY", "PLATFORM_HINTS", "DEFAULT_SOUL_MD"
@@ -77,19 +84,36 @@ class SectionTarget:
     @property
     def brief(self) -> str:
         where = f"the string literal {self.name} in {self.path}. Change no other byte of the file"
+        known = fillings(self.base.files[self.path], literal := self._literal(self.base))
+        fields = "".join(
+            f"- Keep {field}, which the program fills in"
+            + (f" with: {known[field]!r}\n" if field in known else ".\n")
+            for field in dict.fromkeys(literal.fields)
+        )
         return (
             "- The text is one section of an agent's system prompt, read in every conversation. "
             f"It is {'the file ' + SOUL if self.name == SOUL else where}.\n"
             f"- It may have {self.max_chars:,} characters; it began with {len(self.original):,}.\n"
-            "- It must be the same in every call: no date, time, id, placeholder or f-string.\n"
+            "- It must be the same in every call: add no date, time, id, placeholder or f-string.\n"
+            f"{fields}"
             "- Say when to act and when not to. Doing a thing always, or never, is no gain."
         )
 
     def text(self, candidate: Candidate) -> str:
-        data = candidate.files[self.path]
-        if self.name == SOUL:
-            return with_line_feeds(data.decode("utf-8-sig"))
-        return literal_in(data, self.name).value
+        """An f-string's holds its `{fields}`."""
+        return self._literal(candidate).value
+
+    def filled_in(self, candidate: Candidate) -> str:
+        """As a model would read it, as far as the source alone tells."""
+        literal = self._literal(candidate)
+        text = literal.value
+        for field, filling in fillings(candidate.files[self.path], literal).items():
+            text = text.replace(field, filling)
+        return text
+
+    def passages(self, candidate: Candidate) -> list[str]:
+        """What of it reaches a model word for word."""
+        return [text.strip() for text in self._literal(candidate).passages if text.strip()]
 
     def parts(self, candidate: Candidate) -> dict[str, str]:
         return {self.name: self.text(candidate)}
@@ -110,6 +134,8 @@ class SectionTarget:
         """New line endings, or new brackets round the literal, are put back as they were."""
         try:
             old, new = self._surroundings(parent), self._surroundings(edited)
+            if self._literal(parent).fields != self._literal(edited).fields:
+                return edited
             if self.name == SOUL or (old != new and same_but_for_layout(old, new)):
                 return edited.with_files(self.with_parts(parent, self.parts(edited)).files)
         except (KeyError, ValueError):
@@ -122,7 +148,7 @@ class SectionTarget:
             return
         name, old, new = self.name, self.original, self.text(candidate)
         yield from size_refusals(f"{name} has ", len(new), 0, self.max_chars, "characters")
-        if not new.strip() or re.search("[\0\ud800-\udfff]", new):
+        if not self.passages(candidate) or re.search("[\0\ud800-\udfff]", new):
             yield Refusal("structure", f"{name} is empty, or is not plain text")
         if gained := sorted(set(_VARYING.findall(new)) - set(_VARYING.findall(old))):
             yield Refusal("caching", f"{name} gains a value that varies or goes stale: {gained[0]}")
@@ -139,7 +165,7 @@ class SectionTarget:
             soul=text if self.name in (SOUL, FIRST_SOUL) else None,
             toolsets=self.toolsets,
             platform=self.platform or "cli",
-            shown=[text.strip()],
+            shown=self.passages(candidate),
         )
 
     def unseen_by(self, gate: str) -> str | None:
@@ -147,6 +173,12 @@ class SectionTarget:
         if self.platform not in (None, "cli"):
             return f"its Hermes runs on the command line, not on {self.platform}"
         return _UNSEEN.get((gate.removesuffix("-fast"), self.family))
+
+    def _literal(self, candidate: Candidate) -> Literal:
+        data = candidate.files[self.path]
+        if self.name == SOUL:
+            return Literal(0, len(data), with_line_feeds(data.decode("utf-8-sig")))
+        return literal_in(data, self.name)
 
     def _joinable(self, text: str) -> str:
         """Keeps the spaces by which code joins the literal to its neighbours. Models drop them."""
@@ -158,10 +190,19 @@ class SectionTarget:
         if set(candidate.files) != {self.path} or candidate.executable != self.base.executable:
             return Refusal("boundary", "a file was added, removed or given another mode")
         try:
+            old, new = (Counter(self._literal(side).fields) for side in (self.base, candidate))
+            if gained := list(new - old):
+                return Refusal(
+                    "caching", f"{self.name} may not gain the f-string field {gained[0]}"
+                )
+            if lost := list(old - new):
+                return Refusal(
+                    "placeholder", f"{self.name} must keep {lost[0]}, which is filled in"
+                )
             if self._surroundings(candidate) == self._surroundings(self.base):
                 return None
         except NotLiteral as error:
-            return Refusal("caching", f"{self.name} must stay a plain string, but it {error}")
+            return Refusal("caching", f"{self.name} must stay a literal, but it {error}")
         except ValueError as error:
             return Refusal("structure", f"{self.path} can no longer be read: {error}")
         return Refusal("boundary", f"{self.path} changed outside the string {self.name}")

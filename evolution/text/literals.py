@@ -12,8 +12,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 
+from evolution.text.fstrings import refilled, template_of
 from evolution.text.lines import line_ending
-from evolution.text.quoting import comments_in, requoted
+from evolution.text.quoting import comments_in
 
 
 class NotLiteral(ValueError):
@@ -29,6 +30,15 @@ class Literal:
     value: str
     margin: str | None = field(default=None, compare=False)
     """A docstring's indentation, which is no part of its `value`."""
+    fields: tuple[str, ...] = ()
+    """Of an f-string. They stand in `value` as the source writes them."""
+
+    @property
+    def passages(self) -> list[str]:
+        """The text between the fields."""
+        if not self.fields:
+            return [self.value]
+        return re.split("|".join(map(re.escape, self.fields)), self.value)
 
 
 class PythonSource:
@@ -49,21 +59,34 @@ class PythonSource:
 
     def constant(self, name: str, *keys: str) -> Literal:
         """The text of a top-level constant, or of the entry that `keys` lead to in a dict."""
+        return self.literal(self.value_of(name, *keys))
+
+    def value_of(self, name: str, *keys: str) -> ast.expr:
         node = self.resolved(ast.Name(name))
         for key in keys:
             if key not in (entries := self.entries(node)):
                 raise NotLiteral(f"has no entry {key!r}")
             node = entries[key]
-        return self.literal(node)
+        return node
+
+    def template(self, node: ast.expr) -> Literal:
+        """The plain string or f-string that `node` is, or names."""
+        if not isinstance(node := self.resolved(node), ast.JoinedStr):
+            return self.literal(node)
+        start, end = self._span(node)
+        try:
+            read = template_of(self.data[start:end].decode())
+        except ValueError as error:
+            raise NotLiteral(f"is an f-string in which {error}") from None
+        if len(read.fields) != sum(isinstance(part, ast.FormattedValue) for part in node.values):
+            raise NotLiteral("is an f-string whose fields cannot be told from its text")
+        return Literal(start, end, read.text, fields=read.fields)
 
     def literal(self, node: ast.expr) -> Literal:
         """The plain string that `node` is, or names."""
         node = self.resolved(node)
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            assert node.end_lineno and node.end_col_offset is not None
-            starts = self._line_starts
-            start = starts[node.lineno - 1] + node.col_offset
-            return Literal(start, starts[node.end_lineno - 1] + node.end_col_offset, node.value)
+            return Literal(*self._span(node), node.value)
         if isinstance(node, ast.JoinedStr):
             raise NotLiteral("is an f-string, filled in at run time")
         if isinstance(node, ast.Name):
@@ -124,6 +147,11 @@ class PythonSource:
                     found[name] = value
         return found
 
+    def _span(self, node: ast.expr) -> tuple[int, int]:
+        assert node.end_lineno and node.end_col_offset is not None
+        first, last = self._line_starts[node.lineno - 1], self._line_starts[node.end_lineno - 1]
+        return first + node.col_offset, last + node.end_col_offset
+
     @cached_property
     def _line_starts(self) -> list[int]:
         starts = [0, *accumulate(map(len, self.data.splitlines(keepends=True)))]
@@ -154,7 +182,7 @@ def _written(source: str, literal: Literal, text: str, ending: str) -> str:
         first, *rest = text.strip().split("\n")
         lines = [first, *(kept.get(line, line and literal.margin + line) for line in rest)]
         text = opening + "\n".join(lines) + closing
-    return requoted(source, text, ending)
+    return refilled(source, text, ending)
 
 
 def spliced(data: bytes, replacements: Mapping[Literal, str]) -> bytes:

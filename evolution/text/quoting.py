@@ -6,9 +6,9 @@ import warnings
 from difflib import SequenceMatcher
 from itertools import accumulate, pairwise
 
-_TOKEN = re.compile(
+TOKEN = re.compile(
     r"""(?P<comment>\#[^\r\n]*)
-    | [rRuU]?(?P<quote>"{3}|'{3}|"|')(?:\\.|[^\\])*?(?P=quote)""",
+    | (?P<prefix>[rRuUfF]{0,2})(?P<quote>"{3}|'{3}|"|')(?:\\.|[^\\])*?(?P=quote)""",
     re.DOTALL | re.VERBOSE,
 )
 _WORD = re.compile(r"\S+\s*|\s+")
@@ -17,12 +17,12 @@ _NARROWEST = 60
 
 def comments_in(source: str) -> list[str]:
     """Those between the pieces of a run of literals."""
-    return [token[0] for token in _TOKEN.finditer(source) if token["comment"]]
+    return [token[0] for token in TOKEN.finditer(source) if token["comment"]]
 
 
 def requoted(source: str, text: str, line_ending: str) -> str:
     """`source` is a run of adjacent literals. The result has the value `text`, and its comments."""
-    pieces = [token for token in _TOKEN.finditer(source) if token["quote"]]
+    pieces = [token for token in TOKEN.finditer(source) if token["quote"]]
     with warnings.catch_warnings(action="ignore"):
         values: list[str] = [ast.literal_eval(piece[0]) for piece in pieces]
     gaps = [source[left.end() : right.start()] for left, right in pairwise(pieces)]

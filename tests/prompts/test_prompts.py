@@ -126,8 +126,9 @@ def test_the_list_holds_each_plain_section_as_python_reads_it(hermes):
     names = "DEFAULT_AGENT_IDENTITY", "MEMORY_GUIDANCE", "SKILLS_GUIDANCE"
     expected = {name: values[name] for name in names}
     expected |= {f"PLATFORM_HINTS.{k}": text for k, text in values["PLATFORM_HINTS"].items()}
+    expected["HOST_GUIDANCE"] = "You run on {os.name}."
     assert {row["name"]: row["text"] for row in json.loads(ran.stdout)} == expected
-    assert "HOST_GUIDANCE cannot be evolved: it is an f-string" in ran.stderr
+    assert "SHELL_GUIDANCE cannot be evolved: it is built at run time" in ran.stderr
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ MEMORY_GUIDANCE = (
 )
 SKILLS_GUIDANCE = 'Record what you learn as a skill.'  # é
 HOST_GUIDANCE = f"You run on {os.name}."
+SHELL_GUIDANCE = os.getcwd()
 GREETING = "Greet {name} once, and then get on with the work that was asked for."
 PLATFORM_HINTS = {
     "telegram": "You are on Telegram, which shows Markdown. To send a file, include MEDIA:/path.",

@@ -165,8 +165,9 @@ class TerminalTasks:
             return True
         before = target.parts(target.base)
         changed = [text for name, text in target.parts(candidate).items() if text != before[name]]
-        sent = instructions_in(self._runner.first_request(self._setup(candidate)))
-        return any(text.strip() in sent for text in changed)
+        setup = self._setup(candidate)  # A request that lacks what it must show is an error.
+        sent = instructions_in(self._runner.first_request(setup))
+        return bool(changed and setup.shown) or any(text.strip() in sent for text in changed)
 
     @cached_property
     def _runner(self) -> Runner:

@@ -176,16 +176,11 @@ class CaseSearch(MethodSearch):
             yield finalist
 
     def _has_no_headroom(self) -> bool:
-        lab, settings = self.lab, self.lab.settings
-
-        def passes(cases: Sequence[Case]) -> bool:
-            return all(rollout.passed for rollout in lab.measure(lab.base, cases))
-
-        if settings.max_rollouts is None and settings.max_cost is None:
-            # With no limit to share out, the search can start at the first failure.
-            first = lab.val[: settings.workers if self.method.validates_last else None]
-            under_way = [lab.evaluator.submit(lab.base, case) for case in first]
-            rollouts = (future.result() for future in under_way)
-            if any(rollout.score is not None and not rollout.passed for rollout in rollouts):
+        """Measures up to the first failure, among the cases that the method needs first."""
+        lab, workers = self.lab, self.lab.settings.workers
+        cases = [*lab.train, *lab.val] if self.method.validates_last else [*lab.val, *lab.train]
+        for start in range(0, len(cases), workers):
+            rollouts = lab.measure(lab.base, cases[start : start + workers])
+            if lab.settings.objective != "score" or not all(r.passed for r in rollouts):
                 return False
-        return passes(lab.val) and settings.objective == "score" and passes(lab.train)
+        return True

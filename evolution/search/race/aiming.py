@@ -26,6 +26,7 @@ _SUSPECT = 1.8
 _FRESH = 0.55
 """A pass with less weight than this is checked again, in case a later edit broke the case."""
 _MOST_LOOKS = 4
+_MOSTLY_PASSING = 0.55
 _FEWEST_SHOWN, _CONTRASTS = 2, 2
 _ROOM_TO_RACE = 4
 _FEWEST_TO_ESTIMATE = 8
@@ -36,7 +37,7 @@ def sample(turn: Turn, parent: Candidate) -> Sequence[Evidence] | None:
     lab = turn.lab
     if lab.settings.objective == "shorter":
         return seams.round_robin(turn, parent)
-    _keep_back_the_finish(lab)
+    lab.session.budget.keep_back(finish.kept_back(lab))
     pages = lab.fold(_pages)
     for number in range(turn.number, turn.number + len(pages)):
         cases = pages[number % len(pages)]
@@ -67,7 +68,7 @@ def _sure_failures(turn: Turn, parent: Candidate, cases: Sequence[Case]) -> list
             if spare < 2:
                 raise BudgetSpent("the limit leaves too few rollouts to test another edit")
             return sure
-        if sure and _needs_another_look(known[sure[0].key]):
+        if sure and _may_be_a_slip(known[sure[0].key], known):
             to_run.append(sure[0])
         if not to_run:
             return sure
@@ -104,11 +105,6 @@ def propose(turn: Turn, parents: Sequence[Candidate], evidence: Sequence[Evidenc
     return lab.propose(parent, evidence, guidance=_lessons(lab, [*lost.values()][-3:])).result()
 
 
-def _keep_back_the_finish(lab: Lab) -> None:
-    pruning = 2 * (len(Beliefs.of(lab).heads) - 1)
-    lab.session.budget.keep_back(finish.validations(lab) * len(lab.val) + pruning)
-
-
 def _pages(lab: Lab) -> list[list[Case]]:
     """A turn starts on one page, so that its work does not grow with the number of cases."""
     cases = sorted(lab.train, key=lambda case: fingerprint(lab.settings.seed, case.key))
@@ -130,7 +126,11 @@ def _failing(beliefs: Beliefs, known: dict[str, Belief], cases: Sequence[Case]) 
     return [case for case in failing if beliefs.tries[case.key] < MOST_TRIES]
 
 
-def _needs_another_look(lead: Belief) -> bool:
+def _may_be_a_slip(lead: Belief, known: dict[str, Belief]) -> bool:
+    """Where most cases fail, a failure is seldom luck, and the race will show if it was."""
+    seen = [belief.seen for belief in known.values() if belief.seen is not None]
+    if fmean(seen) < _MOSTLY_PASSING:
+        return False
     return lead.own < _MOST_LOOKS and not (lead.own and _shortfall(lead) >= _FAILING)
 
 
@@ -158,6 +158,8 @@ def _failures_wanted(turn: Turn, known: dict[str, Belief]) -> int:
     failures = sum(1 - b.seen if b.seen is not None else 0.75 for b in known.values())
     failures *= len(lab.fold(_pages))
     to_cover = math.ceil(failures / max(1, lab.proposals_left))
+    if not lab.fold(Beliefs).tally["broad"]:  # Until an edit mends several, more would go unused.
+        to_cover = min(to_cover, lab.proposer.batch_size // turn.lanes)
     fair_share = max(1, math.ceil(failures / turn.lanes)) if turn.lanes > 1 else math.inf
     return int(min(lab.proposer.batch_size, max(_FEWEST_SHOWN, to_cover), fair_share))
 

@@ -28,8 +28,6 @@ class Bar:
 USUAL = Bar()
 _FLIPPED = 0.9
 _MANY_IDLE = 6
-_ENOUGH_INHERITED = 1.5
-"""With less weight than this from earlier heads, the old side is run itself."""
 
 
 def compare(
@@ -90,7 +88,7 @@ def _weigh(
     is_open = abs(sure) < bar.different and len(rollouts) < bar.most - 1
     if is_open and lab.session.retry.pace.free >= _MANY_IDLE:  # A spare rollout saves a wait.
         return gap, more(new, times=2) + more(*[old] * (before.own < 2))
-    if not before.own and (gap < 0 or before.weight < _ENOUGH_INHERITED):
+    if not before.own and (gap < 0 or before.weight < bar.to_differ - 0.5):
         return gap, more(old)
     if noise and len(rollouts) < max(bar.to_differ, 2 * beliefs.may_be_steady):
         return gap, more(new)

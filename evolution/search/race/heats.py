@@ -17,7 +17,7 @@ from evolution.search.race.beliefs import PAGE, Beliefs
 from evolution.search.race.compare import Bar, compare
 from evolution.text.lines import count
 
-_AIMED = Bar(same=0.7, to_differ=1)
+_AIMED = Bar(same=0.7, different=1.85, to_differ=1)
 _UNAIMED = Bar(same=1.2, different=2.6, most=6)
 """Most cases do not change, and among many, chance alone would often reach the usual bar."""
 _EVERY_CASE = replace(_UNAIMED, to_differ=4)
@@ -77,6 +77,7 @@ def screen(lab: Lab, node: Node) -> Outcome:
     if not _fixes_any(heat, shown or [by_key[key] for key in node.evidence], near):
         return heat.outcome(False, "it fixed none of the cases that it aimed at")
     heat.tally["good_fusions"] += is_fusion
+    heat.tally["broad"] += sum(case in near for case in shown) > 1 and len(heat.lines) > 1
     heat.near = near[:_MOST_NEAR]
     heat.doubted = [case for case in near if not _passes(heat, case)][:_MOST_NEAR]
     return _judge_side_effects(heat, near)
@@ -106,12 +107,11 @@ def accept(lab: Lab, node: Node) -> Outcome:
 
 
 def fewest_checks(lab: Lab) -> int:
-    """Unrelated cases to try a winning edit on: more if edits are few, or have side effects."""
+    """Unrelated cases to try a winning edit on: more if edits have side effects."""
     beliefs = Beliefs.of(lab)
-    for_few_edits = min(4, 200 / max(1, lab.settings.iterations) ** 2)
-    to_learn_the_rate = 3 if beliefs.tally["checked"] < 9 else 1
+    to_learn_the_rate = 2 if beliefs.tally["checked"] < 4 else 1
     for_side_effects = 220 * (beliefs.side_effects - _TOLERABLE_SIDE_EFFECTS)
-    wanted = min(_MOST_CHECKS, max(for_few_edits, to_learn_the_rate, for_side_effects))
+    wanted = min(_MOST_CHECKS, max(to_learn_the_rate, for_side_effects))
     if (spare := lab.session.budget.rollouts_to_spare) is not None:
         wanted = min(wanted, max(1, spare / _SHARE_OF_WHAT_IS_LEFT))
     return round(wanted)
@@ -161,7 +161,7 @@ def _judge_side_effects(heat: _Heat, near: Sequence[Case]) -> Outcome:
     elsewhere, pages = 0.0, max(1, len(lab.train) / PAGE)
     with contextlib.suppress(BudgetSpent):  # It is then judged on what has been run.
         # An unknown case takes a rollout of each side, and may be failing already.
-        pool = passing + unknown[: max(2, len(passing))]
+        pool = passing + unknown[: 2 * len(passing)]
         moves = _draw(heat, pool, checks, along_with=chosen)
         heat.tally.update(checked=len(moves), moved=sum(move < 0 for move in moves))
         elsewhere = _extended(moves, pages * max(len(pool), len(passing) + share * len(unknown)))

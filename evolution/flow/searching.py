@@ -1,19 +1,18 @@
 """Searches: a method in its lab, or a version that a person wrote."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from evolution.core.proof import verdict
 from evolution.core.proof.plan import Plan
 from evolution.core.proof.verdict import Verdict
 from evolution.domain.candidate import Candidate, Refusal
-from evolution.domain.case import Case
 from evolution.domain.errors import BudgetSpent
 from evolution.flow.job import Found
 from evolution.report.findings import Course, Variant
 from evolution.search.finalists import Finalist
 from evolution.search.history import NO_CANDIDATE, Node
-from evolution.search.lab import PROBE, Lab
+from evolution.search.lab import NOTHING_LEFT, PROBE, Lab
 from evolution.search.method import Method
 
 
@@ -96,8 +95,8 @@ class MethodSearch:
             return Stop(str(limit), at_a_limit=True)
         finally:
             session.budget.keep_back(0)
-        is_early = lab.proposals_left > 0 or lab.is_out_of_ideas
-        return Stop("nothing was left to try" if is_early else "it used all its iterations")
+        ran_out = NOTHING_LEFT if lab.proposals_left > 0 else "it used all its iterations"
+        return Stop(lab.gave_up or ran_out)
 
     def why_none(self, stop: Stop, no_gain: str) -> Verdict:
         history = self.lab.history

@@ -19,54 +19,44 @@ from evolution.search.lab import Lab
 
 # GEPA's one component is the candidate's id. Its keys are fixed and its values pass through
 # strings, while a proposer may change any part or file, and the bytes must stay exact.
-_ID = "candidate"
-
-_FEWEST_ROUNDS = 4
+ID = "candidate"
 
 Program = dict[str, str]
 
 
-def search(lab: Lab) -> None:
-    adapter = _Adapter(lab)
-    shorter = lab.settings.objective == "shorter"
+def optimize(lab: Lab, adapter: "Adapter", seed: Candidate, **strategies: Any) -> None:
     with catching_escapes():
         gepa.optimize(
-            seed_candidate={_ID: lab.base.id},
+            seed_candidate={ID: seed.id},
             trainset=list(lab.train),
             valset=list(lab.val),
             adapter=adapter,
-            reflection_strategy=adapter,
-            sampling_strategy=IndependentSampling(_pinned_at_once(lab)),
-            batch_sampler=_Batches(len(lab.train), lab.proposer.batch_size, lab.settings.seed),
             # A cut starts from a perfect batch, so `reflect_many` does the skipping.
             skip_perfect_score=False,
-            acceptance_criterion="improvement_or_equal" if shorter else "strict_improvement",
-            stop_callbacks=adapter.is_done,
             logger=_Silent(),
             # GEPA's cache keys both splits by position, and gives training scores for validation.
             cache_evaluation=False,
             seed=lab.settings.seed,
+            **strategies,
         )
 
 
-def _pinned_at_once(lab: Lab) -> int:
-    """A resumed run must ask what it asked before, even with other --workers."""
-    return int(lab.session.journal.once("gepa_at_once", "", lambda: _at_once(lab)))
+def search(lab: Lab, at_once: int) -> None:
+    """Over GEPA's own Pareto front. A resumed run starts again, and gets its earlier answers."""
+    adapter, shorter = Adapter(lab), lab.settings.objective == "shorter"
+    optimize(
+        lab,
+        adapter,
+        lab.base,
+        reflection_strategy=adapter,
+        sampling_strategy=IndependentSampling(at_once),
+        batch_sampler=_Batches(len(lab.train), lab.proposer.batch_size, lab.settings.seed),
+        acceptance_criterion="improvement_or_equal" if shorter else "strict_improvement",
+        stop_callbacks=adapter.is_done,
+    )
 
 
-def _at_once(lab: Lab) -> int:
-    """Proposals of one round cannot build on each other, so a short search has few of them."""
-    settings = lab.settings
-    if settings.schedule == "serial" or settings.objective == "shorter":
-        return 1
-    proposals, budget = settings.iterations, lab.session.budget
-    if budget.rollout_limit is not None:  # A round that a limit cuts short yields nothing.
-        each = 2 * lab.proposer.batch_size + len(lab.val)
-        proposals = min(proposals, (budget.rollout_limit - budget.rollouts) // (2 * each))
-    return max(1, min(settings.workers, proposals // _FEWEST_ROUNDS))
-
-
-class _Adapter:
+class Adapter:
     propose_new_texts = None
 
     def __init__(self, lab: Lab) -> None:
@@ -113,16 +103,16 @@ class _Adapter:
             return batches
 
     def make_reflective_dataset(self, candidate: Program, batch: Any, _: list[str]) -> Any:
-        return {_ID: [{"evidence": item} for item in batch.trajectories]}
+        return {ID: [{"evidence": item} for item in batch.trajectories]}
 
     def reflect(self, candidate: Program, dataset: Any, components: list[str]) -> Any:
         return self.reflect_many([(candidate, dataset, components)])[0]
 
     def reflect_many(self, jobs: Sequence[tuple[Program, Mapping[str, Any], Any]]) -> list[Any]:
         with escaping():
-            futures = [self._submit(program, dataset[_ID]) for program, dataset, _ in jobs]
+            futures = [self._submit(program, dataset[ID]) for program, dataset, _ in jobs]
             children = [future and future.result().candidate for future in futures]
-            return [(ReflectionProposal({_ID: c.id} if c else {}), self) for c in children]
+            return [(ReflectionProposal({ID: c.id} if c else {}), self) for c in children]
 
     def _submit(self, program: Program, records: Sequence[Mapping[str, Evidence]]) -> Any:
         lab, evidence = self._lab, [record["evidence"] for record in records]
@@ -136,7 +126,7 @@ class _Adapter:
         return lab.propose(self._candidate(program), evidence)
 
     def _candidate(self, program: Program) -> Candidate:
-        return self._lab.history.candidate(program[_ID])
+        return self._lab.history.candidate(program[ID])
 
 
 class _Batches:

@@ -39,6 +39,7 @@ T = TypeVar("T")
 
 PROBE = "probe"
 """In a node's notes: it is the search's own working, and no variant to show a reviewer."""
+NOTHING_LEFT = "nothing was left to try"
 _LESSONS = 5
 _RECENT_NODES = 100
 _MOST_FAILED_PROPOSALS = 3
@@ -61,7 +62,9 @@ class Lab:
     ) -> None:
         """`goal` takes the place of the usual one, which speaks of an agent's replies."""
         self._goal, self._comments = goal, review_comments(label_of(target))
-        self.repairs, self.is_out_of_ideas = repairs, False
+        self.repairs = repairs
+        self.gave_up: str | None = None
+        """Why no more proposals are wanted, if there are iterations left."""
         self.session, self.settings = session, session.settings
         self.target, self.base = target, target.base
         self.train, self.val = train, val
@@ -83,7 +86,7 @@ class Lab:
     @property
     def proposals_left(self) -> int:
         """Counts replayed proposals too, so that a resumed engine takes the path it took before."""
-        return 0 if self.is_out_of_ideas else self.settings.iterations - self._times_asked
+        return 0 if self.gave_up else self.settings.iterations - self._times_asked
 
     def count_earlier_proposals(self) -> None:
         """For an engine that goes on from the history, and does not replay its requests."""
@@ -279,7 +282,7 @@ class Lab:
         try:
             proposal = self.session.retry(lambda: proposer(brief), paced=True)
         except OutOfIdeas as error:
-            self.is_out_of_ideas = True
+            self.gave_up = NOTHING_LEFT
             refusal = Refusal(NO_CANDIDATE, str(error))
             return self.refuse(refusal, parents, author, key="out of ideas", notes={PROBE: True})
         except NoCandidate as error:

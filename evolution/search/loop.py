@@ -15,7 +15,7 @@ from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
 from evolution.domain.errors import BudgetSpent
 from evolution.search.brief import Evidence
-from evolution.search.history import Node, Outcome
+from evolution.search.history import History, Node, Outcome
 from evolution.search.lab import Lab
 
 Schedule = Literal["barrier-free", "rounds", "serial"]
@@ -121,7 +121,7 @@ class _Loop:
         pool = ThreadPoolExecutor(self._lanes, "lane")
         try:
             for node in self._history.undecided():
-                self._running[pool.submit(self._screened, node)] = -node.number
+                self._running[pool.submit(screened, self._lab, self._seams, node)] = -node.number
             while self._top_up(pool):
                 self._collect()
                 if self._waiting and self._seams.backlog and not self._in_rounds:
@@ -156,13 +156,7 @@ class _Loop:
             node = seams.propose(turn, parents, evidence)
         self._proposing.discard(turn.number)
         self._lab.session.journal.add("turn", turn.number)
-        return node and self._screened(node)
-
-    def _screened(self, node: Node) -> Node:
-        screen, history = self._seams.screen, self._history
-        if screen and node.candidate and node.number not in history.screenings:
-            history.record_screening(node, screen(self._lab, node))
-        return node
+        return node and screened(self._lab, seams, node)
 
     def _collect(self) -> None:
         if self._in_rounds:
@@ -178,33 +172,45 @@ class _Loop:
             except BudgetSpent as limit:
                 nodes[number], self._spent = None, limit
         for number, node in nodes.items():
-            if node and self._is_still_in(node):
+            if node and is_still_in(self._history, node):
                 self._waiting[number] = node
             else:
                 self._claims.release(number)
         self._idle = 0 if any(nodes.values()) else self._idle + len(nodes)
 
-    def _is_still_in(self, node: Node) -> bool:
-        if node.candidate is None or node.number in self._history.outcomes:
-            return False
-        screening = self._history.screenings.get(node.number)
-        if screening and not screening.accepted:
-            self._history.settle(node, screening)
-            return False
-        return True
-
     def _aggregate(self) -> None:
-        lab, history, waiting = self._lab, self._history, list(self._waiting.values())
         try:
-            for node in self._seams.combine(lab, waiting) if waiting else ():
-                if node.candidate and node.number not in history.outcomes:
-                    history.settle(node, self._seams.accept(lab, node))
-                    lab.show_best(history.head)
-            for node in waiting:
-                if node.number not in history.outcomes:
-                    history.settle(node, Outcome(False, "it was combined with others"))
+            aggregate(self._lab, self._seams, list(self._waiting.values()))
         except BudgetSpent as limit:
             self._spent = limit  # The edits stay undecided, for a resume with a higher limit.
         for number in self._waiting:
             self._claims.release(number)
         self._waiting.clear()
+
+
+def screened(lab: Lab, seams: Seams, node: Node) -> Node:
+    if seams.screen and node.candidate and node.number not in lab.history.screenings:
+        lab.history.record_screening(node, seams.screen(lab, node))
+    return node
+
+
+def is_still_in(history: History, node: Node) -> bool:
+    """One that lost its screening is settled here."""
+    if node.candidate is None or node.number in history.outcomes:
+        return False
+    screening = history.screenings.get(node.number)
+    if screening and not screening.accepted:
+        history.settle(node, screening)
+        return False
+    return True
+
+
+def aggregate(lab: Lab, seams: Seams, waiting: Sequence[Node]) -> None:
+    history = lab.history
+    for node in seams.combine(lab, waiting) if waiting else ():
+        if node.candidate and node.number not in history.outcomes:
+            history.settle(node, seams.accept(lab, node))
+            lab.show_best(history.head)
+    for node in waiting:
+        if node.number not in history.outcomes:
+            history.settle(node, Outcome(False, "it was combined with others"))

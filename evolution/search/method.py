@@ -11,7 +11,7 @@ _VALIDATED_SHARE = 0.5
 """Of proposals, those that win their batch and go on to be scored on validation."""
 
 
-def _reflective_rollouts(lab: Lab) -> int:
+def reflective_rollouts(lab: Lab) -> int:
     batch, val = min(lab.proposer.batch_size, len(lab.train)), len(lab.val)
     turns = lab.settings.iterations
     on_parents = min(turns * batch, len(lab.train) * (1 + _VALIDATED_SHARE * turns))
@@ -26,7 +26,7 @@ class Method:
     """Seams, or an outside engine. What it finds is in the history, even if it is stopped."""
     finalists: Callable[[Lab], Iterable[Finalist]] = finalists
     """Best first. It may measure: the next is asked for only if a guardrail refuses the last."""
-    rollouts: Callable[[Lab], int] = _reflective_rollouts
+    rollouts: Callable[[Lab], int] = reflective_rollouts
     """About how many the search spends if it uses all its iterations."""
     validates_last: bool = False
     """The search needs no validation score, and `finalists` measures the baseline's."""

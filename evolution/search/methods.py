@@ -8,6 +8,7 @@ from evolution.domain.errors import InputError
 from evolution.domain.settings import Settings
 from evolution.search import race
 from evolution.search.code_methods import CODE_METHODS
+from evolution.search.gepa_method import GEPA
 from evolution.search.lab import Lab
 from evolution.search.method import Method
 from evolution.search.published import PUBLISHED
@@ -21,12 +22,6 @@ def _mipro_rollouts(lab: Lab) -> int:
     """Its trials are twice its instructions, so about one in seven is never drawn."""
     turns = lab.settings.iterations
     return round(len(lab.val) * (1 + 0.85 * turns) + min(len(lab.train), 3 * turns))
-
-
-def _gepa(lab: Lab) -> None:
-    from evolution.search.gepa_adapter import search
-
-    search(lab)
 
 
 def _mipro(lab: Lab) -> None:
@@ -46,12 +41,7 @@ METHODS = {
             rollouts=race.rollouts,
             validates_last=True,
         ),
-        Method(
-            name="gepa",
-            summary="GEPA: reflection on traces, over a Pareto front.",
-            search=_gepa,
-            engine_schedules=("rounds", "serial"),
-        ),
+        GEPA,
         Method(
             name="miprov2",
             summary="DSPy's MIPROv2: whole rewrites, chosen by Bayesian search.",

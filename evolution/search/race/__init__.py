@@ -8,7 +8,7 @@ from evolution.search.loop import Seams
 from evolution.search.race import aiming, heats
 
 _GENERATIONS = 3
-_ROLLOUTS_A_LANE = 40
+_ROLLOUTS_A_LANE = 20
 """Lanes that share fewer than this can use them all up before any has finished its race."""
 
 
@@ -37,5 +37,4 @@ def rollouts(lab: Lab) -> int:
     turns, train, val = lab.settings.iterations, len(lab.train), len(lab.val)
     if lab.settings.objective == "shorter":
         return round((train + val) * (1 + 0.6 * turns))
-    checks = min(train, heats.fewest_checks(lab))
-    return round(2 * val + min(train, 6 * turns) + turns * (7 + 0.7 * checks))
+    return round(min(train, 4 + 2 * turns) + 5 * turns + 2 * min(val, 5))

@@ -26,6 +26,7 @@ _SUSPECT = 1.8
 _FRESH = 0.55
 """A pass with less weight than this is checked again, in case a later edit broke the case."""
 _MOST_LOOKS = 4
+_LEAST_PATIENCE = 6
 _MOSTLY_PASSING = 0.55
 _FEWEST_SHOWN, _CONTRASTS = 2, 2
 _ROOM_TO_RACE = 4
@@ -37,6 +38,9 @@ def sample(turn: Turn, parent: Candidate) -> Sequence[Evidence] | None:
     lab = turn.lab
     if lab.settings.objective == "shorter":
         return seams.round_robin(turn, parent)
+    if patience_left(lab) <= 0:
+        lab.gave_up = f"{Beliefs.of(lab).losing_streak} edits in a row did not help"
+        return None
     lab.session.budget.keep_back(finish.kept_back(lab))
     pages = lab.fold(_pages)
     for number in range(turn.number, turn.number + len(pages)):
@@ -44,6 +48,13 @@ def sample(turn: Turn, parent: Candidate) -> Sequence[Evidence] | None:
         if held := _sure_failures(turn, parent, cases):
             return _evidence(turn, parent, held, cases)
     return None
+
+
+def patience_left(lab: Lab) -> int:
+    """How many more edits may lose in a row. Each win, and a longer search, allow more."""
+    beliefs = Beliefs.of(lab)
+    patience = max(_LEAST_PATIENCE, round(2 * math.sqrt(lab.settings.iterations)))
+    return patience + len(beliefs.heads) - 1 - beliefs.losing_streak
 
 
 def _sure_failures(turn: Turn, parent: Candidate, cases: Sequence[Case]) -> list[Case]:
@@ -142,6 +153,8 @@ def _has_failed(belief: Belief) -> bool:
     """Its last rollout failed, and that does not look like a slip."""
     if belief.latest is None or belief.latest.passed:
         return False
+    if not belief.has_passed:
+        return True
     return _shortfall(belief) >= (_SUSPECT if belief.own < _MOST_LOOKS else _FAILING)
 
 

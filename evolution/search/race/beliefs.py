@@ -20,6 +20,8 @@ from evolution.search.relevance import Relevance
 
 _FIRST_VARIANCE = 0.15
 """Of one rollout, until repeats show it to be less."""
+_GRADED_VARIANCE = 0.02
+"""The same, for a grader that gives part marks."""
 _BETWEEN_CASES = 0.1
 _STEADY_AFTER = 24
 """This many repeats that all agree show that the agent is deterministic."""
@@ -41,6 +43,7 @@ class Belief:
     latest: Rollout | None = None
     own: int = 0
     """How many of the rollouts are of this very candidate."""
+    has_passed: bool = False
 
 
 class Beliefs:
@@ -49,6 +52,8 @@ class Beliefs:
         self.relevance = Relevance(lab.train)
         self.cases = {case.key: case for case in lab.train}
         self.heads = [lab.base]
+        self.losing_streak = 0
+        """Proposals that were raced and lost, since the last one that won."""
         self.tries: Counter[str] = Counter()
         """How often each case has led a turn since it was last fixed."""
         self.lost: dict[str, list[Node]] = defaultdict(list)
@@ -68,6 +73,7 @@ class Beliefs:
         self._sums: dict[tuple[str, str], tuple[int, float]] = {}
         self._squares, self._repeats, self._level = 0.0, 0, 0.5
         self._read = self._folded = 0
+        self._graded_share = 0.0
         self._kin: dict[str, list[Case]] = {}
 
     @staticmethod
@@ -96,7 +102,8 @@ class Beliefs:
             return 0.0
         # Surprises are what gets repeated, so this runs high. Unchecked, it would explain away
         # every difference, and no repeat would ever be asked for that could bring it down.
-        return min(_FIRST_VARIANCE, (4 * _FIRST_VARIANCE + self._squares) / (4 + self._repeats))
+        first = _FIRST_VARIANCE - (_FIRST_VARIANCE - _GRADED_VARIANCE) * self._graded_share
+        return min(_FIRST_VARIANCE, (4 * first + self._squares) / (4 + self._repeats))
 
     @property
     def side_effects(self) -> float:
@@ -167,10 +174,12 @@ class Beliefs:
             return Belief(mean=self._level)
         mean = (total + pull * self._level) / (weight + pull)
         seen = total / weight if weight else mean
-        return Belief(seen, weight, mean, noise / (weight + pull), freshest[1], own)
+        has_passed = any(rollout.passed for _, rollout in weighted)
+        return Belief(seen, weight, mean, noise / (weight + pull), freshest[1], own, has_passed)
 
     def _count(self, rollout: Rollout) -> None:
         score, pair = rollout.score or 0.0, (rollout.candidate_id, rollout.case_key)
+        self._graded_share += ((0 < score < 1) - self._graded_share) / self._read
         times, total = self._sums.get(pair, (0, 0.0))
         if times:
             self._repeats += 1
@@ -197,6 +206,7 @@ class Beliefs:
         if "aims" in notes and self._shown_in_vain.intersection(edit.evidence[:1]):
             self.tally.update(retries=1, good_retries=outcome.accepted)
         if not outcome.accepted or not node.candidate:
+            self.losing_streak += bool(node.request and "aims" in notes)
             self._shown_in_vain.update(set(node.evidence).intersection(notes.get("aims", ())))
             for key in notes.get("aims", ()):
                 self.lost[key] = [*self.lost[key], node][-_REMEMBERED:]
@@ -205,6 +215,7 @@ class Beliefs:
             return
         version, changed = len(self.heads), {*notes["fixed"], *notes["broken"]}
         self.heads.append(node.candidate)
+        self.losing_streak = 0
         self._versions[node.candidate.id] = version
         for key in {*changed, *notes["doubted"]}:
             self._since[key].append(version)

@@ -1,0 +1,42 @@
+"""`gepa`: the real engine, with the strategies that suit the run. It is imported when it starts."""
+
+from collections.abc import Iterable
+
+from evolution.search import race
+from evolution.search.finalists import Finalist, finalists
+from evolution.search.lab import Lab
+from evolution.search.method import Method, reflective_rollouts
+from evolution.search.race import finish
+from evolution.store.rows import Row
+
+_AT_ONCE = Row[int]("gepa_at_once")
+"""Marks a run that began over the Pareto front, and must replay as many proposals a round."""
+
+
+def _uses_the_front(lab: Lab) -> bool:
+    """A cut aims at no failing case, so there is none to race it on."""
+    return lab.settings.objective == "shorter" or _AT_ONCE.get(lab.session.journal) is not None
+
+
+def _search(lab: Lab) -> None:
+    from evolution.search import gepa_adapter, gepa_racing
+
+    if _uses_the_front(lab):
+        gepa_adapter.search(lab, _AT_ONCE.get(lab.session.journal) or 1)
+    else:
+        gepa_racing.search(lab)
+
+
+def _finalists(lab: Lab) -> Iterable[Finalist]:
+    return finalists(lab) if _uses_the_front(lab) else finish.finalists(lab)
+
+
+GEPA = Method(
+    name="gepa",
+    summary="GEPA: reflection on failures, in rounds. Edits are raced, and the winners merged.",
+    search=_search,
+    finalists=_finalists,
+    rollouts=lambda lab: (reflective_rollouts if _uses_the_front(lab) else race.rollouts)(lab),
+    validates_last=True,
+    engine_schedules=("rounds", "serial"),
+)

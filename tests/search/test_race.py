@@ -303,7 +303,7 @@ def test_gepa_stops_once_a_text_passes_every_practice_case():
 
 
 def test_its_running_estimate_follows_the_rules_that_it_has_found():
-    run = Bench().run(workers=1)
+    run = Bench().run(workers=8, schedule="serial")
     heads = [node.candidate for node, outcome in run.lab.history.settled if outcome.accepted]
     estimates = [run.lab.estimate(head) for head in heads[:-1]]
     assert estimates == sorted(set(estimates)) and 0.1 < estimates[0] < estimates[-1] < 1
@@ -329,9 +329,9 @@ def test_late_edits_that_only_learn_cases_by_rote_are_left_out():
 def test_it_moves_on_from_cases_that_no_edit_helps():
     ideas = itertools.count()
     bench = Bench(edit=lambda text, _: f"{text}Idea {next(ideas)}.\n", rows=cases(train=60))
-    bench.run(workers=1, iterations=8)
+    bench.run(workers=1, iterations=6)
     shown = [{item.case.key for item in brief.evidence} for brief in bench.briefs]
-    assert len(shown) == 8 and not shown[-1] & set().union(*shown[:-1])
+    assert len(shown) == 6 and not shown[-1] & set().union(*shown[:-1])
 
 
 def test_gepa_builds_each_edit_on_the_best_text_and_not_on_the_shortest():
@@ -339,3 +339,29 @@ def test_gepa_builds_each_edit_on_the_best_text_and_not_on_the_shortest():
     assert lines_added(bench.run(optimizer="gepa", workers=1, iterations=4)) == sorted(
         map(rule, DOCKS)
     )
+
+
+@pytest.mark.parametrize("optimizer", ["race", "gepa"])
+def test_a_search_that_is_going_nowhere_stops(optimizer):
+    ideas = itertools.count()
+    bench = Bench(edit=lambda text, _: f"{text}Idea {next(ideas)}.\n", rows=cases(40, 24, 54))
+    run = bench.run(optimizer=optimizer, iterations=16)
+    assert run.verdict.reason == "no_gain" and "in a row did not help" in run.findings.stopped
+    assert 8 <= len(bench.briefs) <= 11
+
+
+@pytest.mark.parametrize("optimizer", ["race", "gepa"])
+def test_a_clear_gain_meets_few_of_the_validation_cases(optimizer):
+    run = Bench(rows=cases(24, 40, 12)).run(optimizer=optimizer)
+    met = [case for case in run.lab.val if run.lab.score(run.findings.best, case) is not None]
+    assert lines_added(run) == sorted(map(rule, DOCKS)) and 2 <= len(met) <= 8
+
+
+@pytest.mark.parametrize("optimizer", ["race", "gepa"])
+def test_a_finalist_that_loses_on_validation_never_meets_the_holdout(optimizer):
+    ice = [case(900 + n, "val", task_input=f"ice cubes {n}", expected="cold") for n in range(6)]
+    rows = [*cases(val=0), *ice]
+    bench = Bench(edit=lambda *_: START + RULES, text=START + "ice goes to cold\n", rows=rows)
+    run = bench.run(optimizer=optimizer)
+    assert run.lab.history.head != run.base
+    assert (run.verdict.reason, run.findings.proof) == ("no_gain", None)

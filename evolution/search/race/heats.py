@@ -25,7 +25,7 @@ _MOST_CHECKS, _CHECKS_AT_ONCE = 20, 8
 _TOLERABLE_SIDE_EFFECTS = 0.08
 """Below this, finding and mending a broken case later costs less than checking every edit."""
 _SHARE_OF_WHAT_IS_LEFT = 20
-_MOST_NEAR = 8
+_MOST_NEAR, _UNSHOWN_AIMS = 8, 2
 _KEPT_LINES = 200
 
 
@@ -132,7 +132,8 @@ def _passes(heat: _Heat, case: Case) -> bool:
 def _fixes_any(heat: _Heat, shown: Sequence[Case], near: Sequence[Case]) -> bool:
     """The edit's words point to the cases to try first, and, once that has proved sound, alone."""
     beliefs = Beliefs.of(heat.lab)
-    likely = [case for case in shown if case in near] or shown
+    unshown = [case for case in near if not _passes(heat, case)][:_UNSHOWN_AIMS]
+    likely = [case for case in shown if case in near] or [*shown, *unshown]
     heat.aims = list({c.key: c for c in [*likely, *near[:_MOST_NEAR]]}.values())
     losses = min(beliefs.losses[case.key, *sorted(heat.lines)] for case in likely)
     if losses >= (1 if beliefs.is_steady else 2):

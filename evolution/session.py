@@ -35,7 +35,7 @@ class Session:
         self.notes: list[str] = []
         self.journal = cleanup.enter_context(closing(Journal(out / JOURNAL_NAME if out else None)))
         self.budget = Budget(self.journal, settings.max_rollouts, settings.max_cost)
-        self.models = Models(settings, self.budget, progress, cleanup)
+        self.models = Models(settings, self.budget, progress, self.note, cleanup)
         self.retry = Retrier(settings.workers)
         self.workers = ThreadPoolExecutor(settings.workers, "worker")
         """Each task is one rollout or one proposal, and never waits for another task."""

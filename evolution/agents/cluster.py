@@ -20,8 +20,9 @@ from evolution.agents.world import InWorld, Scene
 from evolution.domain.candidate import Candidate
 from evolution.domain.errors import CallError, EvolveError, InputError, RunError
 from evolution.domain.progress import Progress
-from evolution.domain.rollout import Agent, Reply, Usage
+from evolution.domain.rollout import Agent, Reply
 from evolution.domain.settings import Settings
+from evolution.models.budget import Paid
 from evolution.models.llm import Model
 from evolution.models.local_model import LOCAL
 from evolution.session import Session
@@ -48,7 +49,7 @@ class _Report:
     outcome: Reply | EvolveError
     folder: bytes
     """The rollout's files afterwards, for a case's `check`."""
-    bills: list[dict[str, Any]]
+    bills: list[Paid]
 
 
 class ClusterAgent:
@@ -64,8 +65,8 @@ class ClusterAgent:
         sent = copies.packed(folder)
         report = self._sent(_Errand(name, session.settings, self._agent, scene, candidate, sent))
         for row in report.bills:
-            with session.budget.call(row["role"], 0.0) as bill:
-                bill.usage = Usage(**row["usage"])
+            with session.budget.call(row.role, 0.0) as bill:
+                bill.usage = row.usage
         if isinstance(report.outcome, EvolveError):
             raise report.outcome
         copies.unpack(report.folder, folder)
@@ -113,7 +114,7 @@ def _carry_out(errand: _Errand) -> _Report:
             outcome, files = agent(errand.scene, errand.candidate, folder), copies.packed(folder)
         except EvolveError as error:
             outcome, files = error, b""
-        return _Report(outcome, files, session.journal.rows("bill"))
+        return _Report(outcome, files, session.budget.paid)
 
 
 def _refuse_what_cannot_be_kept(session: Session) -> None:

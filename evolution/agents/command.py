@@ -31,8 +31,8 @@ class UserCommand:
     ) -> None:
         self._flag, self._command, self._role = flag, command, role
         self._budget, self._timeout = session.budget, timeout
-        bills = [row for row in session.journal.rows("bill") if row["role"] == role]
-        self._dearest_usd = max((row["counted_usd"] for row in bills), default=0) or None
+        bills = [paid.counted_usd for paid in session.budget.paid if paid.role == role]
+        self._dearest_usd = max(bills, default=0) or None
         self._first_call = threading.Lock()
 
     def __call__(self, folder: Path, stdin: str, variables: Mapping[str, str]) -> Reply:
@@ -41,7 +41,7 @@ class UserCommand:
         with (
             self._first_call if unpriced else nullcontext(),
             scratch_folder() as scratch,
-            self._budget.call(self._role, self._dearest_usd or 0.0) as bill,
+            self._budget.call(self._role, self._dearest_usd or 0.0, is_guess=True) as bill,
         ):
             trace = scratch / "trace.json"
             env = process.user_environment(**variables, EVOLVE_TRACE=str(trace))
@@ -51,6 +51,7 @@ class UserCommand:
                     self._command, cwd=folder, stdin=stdin, env=env, timeout=self._timeout
                 )
             except CallError as error:
+                bill.usage = Usage()  # It may have spent before it was stopped.
                 raise CallError(f"{self._flag} failed: {error}") from None
             if done.status:
                 with suppress(CallError):

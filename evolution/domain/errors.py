@@ -18,13 +18,15 @@ class RunError(EvolveError):
 class CallError(EvolveError):
     """One call gave nothing to grade. That says nothing about the candidate."""
 
-    def __init__(self, message: str, *, retry_after: float | None = None) -> None:
+    def __init__(
+        self, message: str, *, retry_after: float | None = None, may_pass: bool = True
+    ) -> None:
         super().__init__(message)
-        self.retry_after = retry_after
+        self.retry_after, self.may_pass = retry_after, may_pass
 
 
 class RateLimitError(CallError):
-    """The server asks for fewer calls."""
+    """The server asks for fewer calls, or is overloaded."""
 
 
 class TooLongError(CallError):
@@ -32,7 +34,7 @@ class TooLongError(CallError):
 
 
 class CutOffError(CallError):
-    """The model was still reasoning when its reply ended."""
+    """The reply ended at the token limit, or while the model was still reasoning."""
 
 
 class BudgetSpent(EvolveError):

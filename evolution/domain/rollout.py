@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Protocol
@@ -25,16 +25,17 @@ class Usage:
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    """These two are part of the input."""
+    reasoning_tokens: int | None = None
+    """Part of the output."""
 
     def __add__(self, other: "Usage") -> "Usage":
         def both(first: Any, second: Any) -> Any:
             return None if first is None or second is None else first + second
 
-        return Usage(
-            both(self.input_tokens, other.input_tokens),
-            both(self.output_tokens, other.output_tokens),
-            both(self.cost_usd, other.cost_usd),
-        )
+        return Usage(*map(both, astuple(self), astuple(other)))
 
     @property
     def tokens(self) -> int | None:
@@ -43,7 +44,7 @@ class Usage:
         return self.input_tokens + self.output_tokens
 
 
-NO_USAGE = Usage(0, 0, 0.0)
+NO_USAGE = Usage(0, 0, 0.0, 0, 0, 0)
 
 
 @dataclass(frozen=True, slots=True)

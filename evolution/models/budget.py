@@ -4,14 +4,31 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from evolution.domain.errors import BudgetSpent
 from evolution.domain.rollout import NO_USAGE, Usage
 from evolution.store.journal import Journal
+from evolution.store.rows import Row
 
 # The winner's text is often longer than what has been run so far, so its rollouts cost more.
 _PROOF_COST_ALLOWANCE = 1.2
+_MOST_RISE = 5
+"""Calls with no known price may become this many times dearer, and still overshoot by only one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Paid:
+    role: str
+    usage: Usage
+    counted_usd: float
+    """Against --max-cost: the call's cost or, where that is not known, its worst."""
+    reserved_usd: float
+
+
+PAID = Row[Paid]("bill")
+_RESERVED = Row[float]("reserve")
+_ATTEMPT = Row[int]("attempt")
 
 
 @dataclass(slots=True)
@@ -26,7 +43,7 @@ class Budget:
 
     def __init__(self, journal: Journal, max_rollouts: int | None, max_cost: float | None) -> None:
         self.max_rollouts, self.max_cost = max_rollouts, max_cost
-        self.rollouts = len(journal.rows("attempt"))
+        self.rollouts = len(_ATTEMPT.all(journal))
         self._rollouts_ended = self.rollouts
         self.calls: Counter[str] = Counter()
         self.usage: dict[str, Usage] = {}
@@ -36,12 +53,12 @@ class Budget:
         self._kept_back = 0
         self._spent_usd: dict[str, float] = {}
         self._under_way: list[float] = []
-        for row in journal.rows("bill"):
-            self._settle(row["role"], Usage(**row["usage"]), row["counted_usd"])
+        self.paid: list[Paid] = []
+        for paid in PAID.all(journal):
+            self._settle(paid)
         # Calls that a kill cut short may have been charged in full.
-        self._spent_usd["lost"] = sum(journal.rows("reserve")) - sum(
-            row["reserved_usd"] for row in journal.rows("bill")
-        )
+        lost = sum(_RESERVED.all(journal)) - sum(paid.reserved_usd for paid in self.paid)
+        self.lost_usd = self._spent_usd["lost"] = round(lost, 9)
 
     @property
     def rollouts_left(self) -> int | None:
@@ -84,7 +101,7 @@ class Budget:
         with self._changed:
             if self.rollouts_left == 0:
                 raise BudgetSpent(f"--max-rollouts {self.max_rollouts} allows no more")
-            self._journal.add("attempt", 1)
+            _ATTEMPT.add(self._journal, 1)
             self.rollouts += 1
         try:
             yield
@@ -93,32 +110,32 @@ class Budget:
                 self._rollouts_ended += 1
 
     @contextmanager
-    def call(self, role: str, worst_usd: float) -> Iterator[Bill]:
-        """Meter one call. One that ends with no bill is counted at its worst."""
-        self._reserve(worst_usd)
+    def call(self, role: str, worst_usd: float, *, is_guess: bool = False) -> Iterator[Bill]:
+        """Meter one call. One that ends with no known cost is counted at its worst."""
+        held_usd = worst_usd * _MOST_RISE if is_guess else worst_usd
+        self._reserve(worst_usd, held_usd)
         bill = Bill()
         try:
             yield bill
         finally:
             known = bill.usage.cost_usd if bill.usage else None
             counted = worst_usd if known is None else known
-            usage = bill.usage or NO_USAGE
-            row = {"role": role, "usage": asdict(usage), "counted_usd": counted}
+            paid = Paid(role, bill.usage or NO_USAGE, counted, worst_usd)
             with self._changed:
-                self._under_way.remove(worst_usd)
-                self._settle(role, usage, counted)
+                self._under_way.remove(held_usd)
+                self._settle(paid)
                 self._changed.notify_all()
-                self._journal.add("bill", row | {"reserved_usd": worst_usd})
+                PAID.add(self._journal, paid)
 
-    def _reserve(self, worst_usd: float) -> None:
+    def _reserve(self, worst_usd: float, held_usd: float) -> None:
         with self._changed:
             while not self._affordable(worst_usd):
                 if not self._under_way:
                     raise BudgetSpent(f"--max-cost {self.max_cost:g} allows no more")
                 self._changed.wait()  # Calls under way usually settle far below their worst.
             if worst_usd:
-                self._journal.add("reserve", worst_usd)
-            self._under_way.append(worst_usd)
+                _RESERVED.add(self._journal, worst_usd)
+            self._under_way.append(held_usd)
 
     def _affordable(self, worst_usd: float) -> bool:
         if self.max_cost is None:
@@ -131,7 +148,8 @@ class Budget:
         on_rollouts = self._spent_usd.get("agent", 0) + self._spent_usd.get("judge", 0)
         return on_rollouts / max(1, self._rollouts_ended)
 
-    def _settle(self, role: str, usage: Usage, counted_usd: float) -> None:
-        self.calls[role] += 1
-        self.usage[role] = self.usage.get(role, NO_USAGE) + usage
-        self._spent_usd[role] = self._spent_usd.get(role, 0) + counted_usd
+    def _settle(self, paid: Paid) -> None:
+        self.paid.append(paid)
+        self.calls[paid.role] += 1
+        self.usage[paid.role] = self.usage.get(paid.role, NO_USAGE) + paid.usage
+        self._spent_usd[paid.role] = self._spent_usd.get(paid.role, 0) + paid.counted_usd

@@ -1,31 +1,29 @@
 """Every model call goes through here, to DSPy, with its cache and its retries off."""
 
 import copy
-import re
-import threading
-from concurrent.futures import Future
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from evolution.domain.errors import (
     CallError,
     CutOffError,
     InputError,
-    RateLimitError,
-    RunError,
     TooLongError,
 )
 from evolution.domain.rollout import NO_USAGE, ToolCall, Usage
 from evolution.models.budget import Budget
+from evolution.models.priming import Primer
 from evolution.models.terms import Terms
-from evolution.text.lines import shorten
 from evolution.text.replies import Unreadable, without_thinking
-from evolution.text.secrets import scrub
 
 if TYPE_CHECKING:
     from dspy.lm15 import Request, Response
 
-_TOO_LONG = re.compile(r"context (length|size|window)|prompt is too long", re.IGNORECASE)
+_MOST_TOKENS = 65_536
+"""A thinking model that runs out of room gets four times as much, up to this."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,20 +47,30 @@ class Model:
     """One role's model. Each method makes one metered attempt; the caller retries."""
 
     def __init__(
-        self, endpoint: Endpoint, role: str, budget: Budget, timeout: float, terms: Terms
+        self,
+        endpoint: Endpoint,
+        role: str,
+        budget: Budget,
+        timeout: float,
+        terms: Terms,
+        note: Callable[[str], None],
     ) -> None:
-        from evolution.models import providers
+        from evolution.models.dialects import Dialect
+        from evolution.models.providers import Server
 
-        self.endpoint, self.role = endpoint, role
-        self.terms, self.price = terms, terms.price
-        self._budget, self._timeout = budget, timeout
-        self._lm = providers.connect(endpoint, timeout)
+        self.endpoint, self.role, self.terms, self.price = endpoint, role, terms, terms.price
+        self._budget, self._timeout, self._note = budget, timeout, note
+        self._server, self._primer = Server(endpoint, timeout), Primer(timeout)
+        self._dialect = Dialect(endpoint.model, self._server, terms)
+        self._room_to_think, self._has_answered = 0, False
         if budget.max_cost is not None and self.price is None:
             raise InputError(
                 f"--max-cost cannot be kept: no price is known for {endpoint.model}. "
                 f"Give one with --price {endpoint.model}=IN,OUT (US dollars for a million "
                 "tokens), or limit the run with --max-rollouts."
             )
+        if warning := self._server.warning():
+            note(warning)
 
     def billed_as(self, role: str) -> "Model":
         other = copy.copy(self)
@@ -91,78 +99,89 @@ class Model:
         return self.answer_in(self.complete(request))
 
     def answer_in(self, response: "Response", *, may_be_empty: bool = False) -> Answer:
-        parts = response.message.parts
+        """An agent's reply that was cut off is an error. Other roles decide for themselves."""
+        from evolution.models.bills import usage_of
+
+        name, (text, cut_off) = self.endpoint.model, _text_in(response)
         calls = tuple(ToolCall(call.name, dict(call.input)) for call in response.tool_calls)
-        cut_off = response.finish_reason == "length"
-        try:
-            text = without_thinking("".join(part.text for part in parts if part.type == "text"))
-        except Unreadable:
-            text, cut_off = "", True
-        if response.finish_reason == "content_filter":
-            raise CallError(f"{self.endpoint.model}'s reply was stopped by a content filter")
         if not text.strip() and not calls and (cut_off or not may_be_empty):
-            advice = "; its tokens went on reasoning, so raise the token limit" if cut_off else ""
-            kind = CutOffError if cut_off else CallError
-            raise kind(f"{self.endpoint.model} gave an empty reply{advice}")
-        return Answer(text, calls, cut_off, self._usage_of(response))
+            if cut_off:
+                advice = "its tokens went on reasoning, so lower its reasoning effort"
+                raise CutOffError(f"{name} gave an empty reply; {advice}", may_pass=False)
+            raise CallError(f"{name} gave an empty reply")
+        if cut_off and self.role == "agent":
+            if not self.terms.rambles:
+                raise CutOffError(f"{name}'s reply was cut off at the token limit (--max-tokens)")
+            self._note(f"A reply of {name} that is cut off at the token limit is scored as it is.")
+        return Answer(text, calls, cut_off, usage_of(response, self.terms, self._server.route))
 
     def complete(self, request: "Request") -> "Response":
         """DSPy's engine protocol, so that a DSPy program can be metered too."""
-        import dspy
+        from evolution.models.bills import DEFAULT_MAX_TOKENS
 
-        # A token is never less than a byte, so the request's size bounds its cost.
-        size = len(repr((request.system, request.messages, request.tools)).encode())
-        worst_usd = self.price.of(size, request.config.max_tokens or 4096) if self.price else 0.0
-        with self._budget.call(self.role, worst_usd) as bill:
+        most = min(_MOST_TOKENS, self.terms.max_output_tokens or _MOST_TOKENS)
+        limit = max(request.config.max_tokens or DEFAULT_MAX_TOKENS, self._room_to_think)
+        response = self._metered(request, limit)
+        while limit < most and _ran_out_thinking(response) and not self.terms.rambles:
+            limit = min(most, max(4 * limit, DEFAULT_MAX_TOKENS))
             try:
-                response = self._within_deadline(request)
-            except dspy.LMError as error:
-                if error.status is not None:  # The server turned it down, free of charge.
-                    bill.usage = NO_USAGE
-                raise self._explained(error) from error
-            bill.usage = self._usage_of(response)
+                response = self._metered(request, limit)
+            except TooLongError:  # The server has no more room to give.
+                break
+            self._room_to_think = max(self._room_to_think, limit)
+            self._note(
+                f"The {self.role}'s model ran out of room to think, and gets {limit:,} tokens."
+            )
         return response
 
-    def _within_deadline(self, request: "Request") -> "Response":
-        # DSPy's timeout bounds each wait for bytes, so a trickling reply would never end.
-        outcome: Future[Response] = Future()
-
-        def call() -> None:
-            try:
-                outcome.set_result(self._lm(request))
-            except Exception as error:  # noqa: BLE001 - raised again by the waiting thread
-                outcome.set_exception(error)
-
-        threading.Thread(target=call, daemon=True).start()
-        try:
-            return outcome.result(self._timeout)
-        except TimeoutError:
-            message = f"{self.endpoint.model} timed out after {self._timeout:g} seconds"
-            raise CallError(message) from None
-
-    def _usage_of(self, response: "Response") -> Usage:
-        read, written = response.usage.input_tokens, response.usage.output_tokens
-        if self.price is None or read is None or written is None:
-            return Usage(read, written)
-        return Usage(read, written, self.price.of(read, written))
-
-    def _explained(self, error: Any) -> Exception:
+    def _metered(self, asked: "Request", max_tokens: int) -> "Response":
         import dspy
 
-        where = f"{self.endpoint.model} at {self.endpoint.api_base or 'its provider'}"
-        said = f"{scrub(where)}: {shorten(scrub(error.message or type(error).__name__), 400)}"
-        if isinstance(error, dspy.LMRateLimitError):
-            return RateLimitError(f"rate limit from {said}", retry_after=error.retry_after)
-        # Compatible servers often send no error code, only words.
-        if isinstance(error, dspy.ContextWindowExceededError) or _TOO_LONG.search(error.message):
-            return TooLongError(f"the request is too long for {said}")
-        if isinstance(error, dspy.LMAuthError):
-            return RunError(
-                f"The key was refused (HTTP {error.status}) by {said.splitlines()[0]}\n"
-                "Set a valid key."
-            )
-        if isinstance(error, dspy.LMBillingError):
-            return RunError(f"No credit is left for {said}\nAdd credit, or name another model.")
-        if error.status == 404 or isinstance(error, dspy.LMConfigurationError):
-            return RunError(f"Cannot use {said}\nCheck the model's name and the server's address.")
-        return CallError(said, retry_after=error.retry_after)
+        from evolution.models import bills, dialects, failures
+
+        name, dialect = self.endpoint.model, self._dialect
+        request = dialect.fitted(
+            replace(asked, config=replace(asked.config, max_tokens=max_tokens))
+        )
+        is_cached = self.terms.caches(dialects.prefix_tokens(request))
+        with (
+            self._primer.turn(dialects.prefix_key(request)) if is_cached else nullcontext(),
+            self._budget.call(self.role, bills.worst_usd(request, self.terms)) as bill,
+        ):
+            bill.usage = bills.unknown_usage(self.terms)
+            try:
+                response = self._server.send(
+                    request, partial(dialect.amend, thoughts=dialect.thoughts)
+                )
+            except TimeoutError:
+                raise CallError(f"{name} timed out after {self._timeout:g} seconds") from None
+            except dspy.LMError as error:
+                if not failures.may_be_billed(error):
+                    bill.usage = NO_USAGE
+                where = f"{name} at {self._server.address or 'its provider'}"
+                raise failures.explained(error, where, key_works=self._has_answered) from error
+            bill.usage = bills.usage_of(response, self.terms, self._server.route)
+        self._has_answered = True
+        ending, reason = failures.ending_of(response)
+        if ending == "broken":
+            raise CallError(f"{name}'s reply was broken off: {reason}")
+        if ending == "limit":
+            response = replace(response, finish_reason="length")
+        return dialect.received(response, asked)
+
+
+def _text_in(response: "Response") -> tuple[str, bool]:
+    """Without the thinking, and whether it was cut off."""
+    whole = "".join(part.text for part in response.message.parts if part.type == "text")
+    try:
+        return without_thinking(whole), response.finish_reason == "length"
+    except Unreadable:
+        return "", True
+
+
+def _ran_out_thinking(response: "Response") -> bool:
+    text, cut_off = _text_in(response)
+    parts = response.message.parts
+    has_thought = any(p.type == "thinking" or "</think>" in getattr(p, "text", "") for p in parts)
+    is_silent = not (text.strip() or response.tool_calls)
+    return cut_off and bool(is_silent or has_thought or response.usage.reasoning_tokens)

@@ -14,15 +14,18 @@ from evolution.models.pace import Pace
 T = TypeVar("T")
 
 ATTEMPTS = 3
-RATE_LIMITED_ATTEMPTS = 8
+RATE_LIMITED_ATTEMPTS = 11
+"""Their waits add up to more than the minute over which providers count tokens."""
 MAX_WAIT_SECONDS = 60.0
-_BACKOFF = wait_exponential(0.125) + wait_random_exponential(0.25)
+_BACKOFF = wait_exponential(0.125, max=15) + wait_random_exponential(0.25, max=5)
 
 
 class Retrier:
     def __init__(self, workers: int = 1) -> None:
         self.pace = Pace(workers)
         self._stopped = threading.Event()
+        self._has_waited_in_vain = False
+        """And no call has worked since. Then it is an outage, which others need not wait out."""
 
     def __call__(self, call: Callable[[], T], *, paced: bool = False) -> T:
         """The result of `call`, or its last CallError.
@@ -30,7 +33,9 @@ class Retrier:
         A `paced` call, a whole rollout or proposal, waits for a slot. Those inside it must not.
         """
         sleep: Any = self._stopped.wait
-        return Retrying(sleep, retry=_is_worth_repeating, wait=_wait)(self._attempt, call, paced)
+        return Retrying(sleep, retry=self._is_worth_repeating, wait=_wait)(
+            self._attempt, call, paced
+        )
 
     def stop(self) -> None:
         """Start no more calls, and wake those that wait."""
@@ -47,16 +52,19 @@ class Retrier:
             except RateLimitError as error:
                 self.pace.was_limited(started, min(MAX_WAIT_SECONDS, error.retry_after or 0))
                 raise
+        self._has_waited_in_vain = False
         if paced:
             self.pace.went_well()
         return result
 
-
-def _is_worth_repeating(state: Any) -> bool:
-    error = state.outcome.exception()
-    may_pass = isinstance(error, CallError) and not isinstance(error, TooLongError)
-    allowed = RATE_LIMITED_ATTEMPTS if isinstance(error, RateLimitError) else ATTEMPTS
-    return may_pass and state.attempt_number < allowed
+    def _is_worth_repeating(self, state: Any) -> bool:
+        error = state.outcome.exception()
+        if not isinstance(error, CallError) or isinstance(error, TooLongError):
+            return False
+        if isinstance(error, RateLimitError):
+            self._has_waited_in_vain |= state.attempt_number >= RATE_LIMITED_ATTEMPTS
+            return not self._has_waited_in_vain
+        return bool(error.may_pass and state.attempt_number < ATTEMPTS)
 
 
 def _wait(state: Any) -> float:

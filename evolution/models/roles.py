@@ -3,6 +3,7 @@
 import copy
 import os
 import threading
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Literal
@@ -38,13 +39,18 @@ _NEEDS: dict[Role, str] = {
 
 class Models:
     def __init__(
-        self, settings: Settings, budget: Budget, progress: Progress, cleanup: ExitStack
+        self,
+        settings: Settings,
+        budget: Budget,
+        progress: Progress,
+        note: Callable[[str], None],
+        cleanup: ExitStack,
     ) -> None:
         self.in_use: dict[Role, Model] = {}
         self.default: Endpoint | None = None
         """For the roles that no flag names, such as the agent's own configured model."""
         self._settings, self._budget = settings, budget
-        self._progress, self._cleanup = progress, cleanup
+        self._progress, self._note, self._cleanup = progress, note, cleanup
         self._local: list[Endpoint] = []
         """Empty until it is served. Shared with the copies that `under` makes."""
         self._lock = threading.Lock()
@@ -57,7 +63,7 @@ class Models:
                     timeout = max(timeout, Settings.timeout)
                 endpoint, terms = self._endpoint(role), self.terms(role)
                 assert terms
-                self.in_use[role] = Model(endpoint, role, self._budget, timeout, terms)
+                self.in_use[role] = Model(endpoint, role, self._budget, timeout, terms, self._note)
             return self.in_use[role]
 
     def under(self, settings: Settings) -> "Models":
@@ -80,7 +86,7 @@ class Models:
         if not name:
             return None
         if name == local_model.LOCAL:
-            return Terms(price=FREE)
+            return Terms(price=FREE, rambles=True)
         flag = "reasoning_effort" if role == "agent" else f"{_FLAGS[role]}_reasoning_effort"
         return terms_of(name, read_prices(self._settings.price), getattr(self._settings, flag))
 

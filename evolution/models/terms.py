@@ -24,6 +24,10 @@ class Terms:
     """The level that is asked for. None leaves it to the provider."""
     usual_effort: str = "none"
     cache_min_tokens: int = 1024
+    has_cache_marks: bool = False
+    """Of OpenAI's newer kind."""
+    rambles: bool = False
+    """It often never stops, so that the token limit is how its replies end."""
     max_output_tokens: int | None = None
     retires_on: date | None = None
     successor: str | None = None
@@ -41,17 +45,18 @@ def is_claude(model: str) -> bool:
 def terms_of(model: str, given: Mapping[str, Price], effort: str | None = None) -> Terms:
     """`given` holds the prices from --price, under a name with or without its provider."""
     listed = _listed(model)
-    info = listed or _at_its_maker(model)
+    info = listed if _price_in(listed) else listed | _at_its_maker(model)
     own = given.get(model) or given.get(model.partition("/")[2])
     if own and is_claude(model):
         own = replace(own, cache_write_usd=_CLAUDE_WRITE_FACTOR * own.input_usd)
     retires = info.get("deprecation_date")
     return Terms(
         price=own or _price_in(info),
-        is_list_price=bool(listed) and not own,
+        is_list_price=bool(_price_in(listed)) and not own,
         effort=effort,
         usual_effort=_usual_effort(model, info),
         cache_min_tokens=int(info.get("prompt_cache_min_tokens") or Terms().cache_min_tokens),
+        has_cache_marks=bool(info.get("supports_prompt_cache_breakpoint")),
         max_output_tokens=info.get("max_output_tokens"),
         retires_on=date.fromisoformat(retires) if retires else None,
         successor=info.get("successor_model"),

@@ -10,6 +10,8 @@ from evolution.domain.progress import Progress
 from evolution.domain.settings import Settings
 from evolution.session import Session
 
+_APIS = ("/chat/completions", "/messages", "/responses")
+
 
 @dataclass
 class Request:
@@ -46,6 +48,13 @@ class Say:
     content: str | None = None
     finish: str = "stop"
     calls: list = field(default_factory=list)
+
+
+@dataclass
+class Raw:
+    """A whole reply, in whichever API was called."""
+
+    body: dict
 
 
 @dataclass
@@ -102,7 +111,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if not self.path.endswith("/chat/completions") or body["model"] not in self.server.models:
+        if not self.path.endswith(_APIS) or body["model"] not in self.server.models:
             return self._send(404, json.dumps({"error": {"message": "no such model"}}))
         request = Request(body, dict(self.headers))
         self.server.requests.append(request)
@@ -110,6 +119,8 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(reply, Fail):
             error = json.dumps({"error": {"message": reply.message}})
             return self._send(reply.status, error, reply.headers)
+        if isinstance(reply, Raw):
+            return self._send(200, json.dumps({"id": "reply", "model": request.model} | reply.body))
         return self._complete(request, Say(reply) if isinstance(reply, str) else reply)
 
     def _complete(self, request, say):

@@ -1,0 +1,69 @@
+"""What a reply cost, and the most that a request can."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from dspy._vendor.lm15.types import EFFORT_THINKING_BUDGETS
+from dspy.clients.costs import estimate_cost
+from dspy.lm15 import Request, Response
+
+from evolution.domain.price import FREE
+from evolution.domain.rollout import Usage
+from evolution.models.terms import Terms, is_claude
+
+DEFAULT_MAX_TOKENS = 4096
+
+
+def worst_usd(request: Request, terms: Terms) -> float:
+    if terms.price is None:
+        return 0.0
+    # A token is never less than a byte, so the request's size bounds its cost.
+    size = len(repr((request.system, request.messages, request.tools)).encode())
+    written = request.config.max_tokens or DEFAULT_MAX_TOKENS
+    if is_claude(request.model):  # Its older models think on top of the limit.
+        written += EFFORT_THINKING_BUDGETS.get(terms.effort or "", 0)
+    return max(terms.price.of(size, written), terms.price.of(size, written, stored=size))
+
+
+def unknown_usage(terms: Terms) -> Usage:
+    return Usage(cost_usd=0.0 if terms.price == FREE else None)
+
+
+def usage_of(response: Response, terms: Terms, route: Any) -> Usage:
+    """The cost that the provider states, else that of the tokens at each kind's price."""
+    used, stated = response.usage, _stated_usd(response)
+    has_content = any(getattr(part, "text", True) for part in response.message.parts)
+    # Some gateways report zero for what they did not count.
+    if (
+        not used.input_tokens
+        or used.output_tokens is None
+        or (has_content and not used.output_tokens)
+    ):
+        return Usage(cost_usd=stated) if stated else unknown_usage(terms)
+    cached, stored = used.cache_read_tokens or 0, used.cache_write_tokens or 0
+    cost = None
+    if terms.is_list_price and route:
+        named = replace(response, model=route.model)
+        cost, _ = estimate_cost(named, provider=route.provider, requested_model=route.model)
+    if cost is None and terms.price:
+        cost = terms.price.of(used.input_tokens, used.output_tokens, cached, stored)
+    return Usage(
+        used.input_tokens,
+        used.output_tokens,
+        stated if stated or cost is None else cost,
+        cached_tokens=cached,
+        cache_write_tokens=stored,
+        reasoning_tokens=used.reasoning_tokens or 0,
+    )
+
+
+def _stated_usd(response: Response) -> float | None:
+    usage = (response.provider_data or {}).get("usage")
+    if not isinstance(usage, dict):
+        return None
+    parts = [usage.get("cost")]
+    if usage.get("is_byok"):  # With the user's own key, OpenRouter's cost is only its fee.
+        parts.append((usage.get("cost_details") or {}).get("upstream_inference_cost"))
+    figures = [part for part in parts if isinstance(part, int | float) and 0 <= part < math.inf]
+    return float(sum(figures)) if len(figures) == len(parts) else None

@@ -61,6 +61,7 @@ class SkillProgram(dspy.Module):
 class DspyAgent:
     def __init__(self, session: Session, instructions: Callable[[Candidate], str]) -> None:
         self.name = f"{session.models['agent'].endpoint.model}, through DSPy"
+        self.identity = self.name
         self._program = SkillProgram(session)
         self._instructions = instructions
 

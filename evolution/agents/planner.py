@@ -11,7 +11,7 @@ from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.errors import CallError
 from evolution.domain.footprint import Footprint
-from evolution.domain.rollout import Agent, Reply
+from evolution.domain.rollout import Agent, Reply, identity_of
 from evolution.session import Session
 from evolution.system.folders import write_candidate
 from evolution.text.lines import shorten
@@ -46,6 +46,7 @@ class PlanningAgent:
 
     def __init__(self, session: Session, worker: Agent, instructions: Instructions) -> None:
         self.name = f"planner over {worker.name}"
+        self.identity = identity_of(worker)
         self._session, self._worker, self._instructions = session, worker, instructions
 
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:

@@ -42,6 +42,7 @@ class ReActAgent:
         self._session, self._instructions = session, instructions
         self._toolsets = tuple(dict.fromkeys(toolsets))
         self.footprint = Footprint(tool_bytes=_FRAME_BYTES, calls=CALLS_WITH_TOOLS)
+        self.identity = f"{self.name} with {self._toolsets}"
         self._sandbox = sandbox.Sandbox(
             confined="terminal" not in toolsets
             or sandbox.is_confined(session, "The agent's shell"),

@@ -9,7 +9,7 @@ from evolution.agents.steps import Instructions, Steps, own_prompt
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.footprint import Footprint
-from evolution.domain.rollout import Agent, Reply
+from evolution.domain.rollout import Agent, Reply, identity_of
 from evolution.session import Session
 from evolution.text.markdown import fenced
 
@@ -27,6 +27,7 @@ class RefiningAgent:
 
     def __init__(self, session: Session, worker: Agent, instructions: Instructions) -> None:
         self.name = f"refine over {worker.name}"
+        self.identity = identity_of(worker)
         self._session, self._worker, self._instructions = session, worker, instructions
 
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:

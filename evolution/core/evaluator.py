@@ -3,21 +3,22 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from concurrent.futures import Future
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from statistics import fmean
 from typing import Protocol
 
 from evolution.agents.cluster import ClusterAgent
+from evolution.agents.notices import refuse_a_notice
 from evolution.agents.world import InWorld, Scene, lay_out
 from evolution.core.blind import account_for_a_judge
 from evolution.core.trace import MAX_KEPT_CHARS, fit_to_store
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
-from evolution.domain.errors import BudgetSpent, CallError, RunError
+from evolution.domain.errors import BudgetSpent, CallError, InputError, RunError
 from evolution.domain.rollout import Agent, Grade, Reply, Rollout, mean_score
 from evolution.session import Session
 from evolution.store.rows import Row
@@ -30,6 +31,17 @@ OUTAGE = 8
 
 ROLLOUT = Row[Rollout]("rollout")
 ERROR = Row[str]("error")
+
+
+@dataclass(frozen=True, slots=True)
+class _FreshStart:
+    void: int
+    """The first so many rollouts met a faulty world, and no longer count."""
+    repaired: Mapping[str, Case]
+    """What runs in place of the case with each key."""
+
+
+_FRESH_START = Row[_FreshStart]("fresh_start")
 
 Trial = tuple[Candidate, Case, int]
 """A candidate, a case, and the number of the repeat."""
@@ -56,11 +68,17 @@ class Evaluator:
         self._probing = threading.Lock()
         self._first_to_work: tuple[Candidate, Case] | None = None
         self.log: list[Rollout] = []
-        """Every scored rollout, in the order in which they ended. It only grows."""
+        """Every scored rollout, in the order in which they ended. In a search it only grows."""
         self.failures: Counter[tuple[str, str]] = Counter()
         """Rollouts of this process that gave no score, by candidate id and case key."""
         self.errors = len(ERROR.all(session.journal))
-        for rollout in ROLLOUT.all(session.journal):
+        self.after_each: Callable[[], None] = lambda: None
+        """Called when a rollout has joined the log, before any other does."""
+        self._given_up: InputError | None = None
+        starts = _FRESH_START.all(session.journal)
+        self._start = starts[-1] if starts else _FreshStart(0, {})
+        self.fresh_starts = len(starts)
+        for rollout in ROLLOUT.all(session.journal)[self._start.void :]:
             self._keep(rollout)
 
     def submit(self, candidate: Candidate, case: Case, repeat: int = 0) -> Future[Rollout]:
@@ -114,6 +132,37 @@ class Evaluator:
             repeats = self._scored.get(candidate.id, {}).get(case.key, {})
             return candidate, case, next(n for n in count() if n not in repeats)
 
+    def as_run(self, case: Case) -> Case:
+        return self._start.repaired.get(case.key, case)
+
+    def adopt(self, rollouts: Iterable[Rollout]) -> None:
+        """Take in what an earlier run paid for."""
+        with self._lock:
+            for rollout in rollouts:
+                self._keep(ROLLOUT.add(self._session.journal, rollout))
+
+    def start_afresh(self, repaired: Mapping[str, Case]) -> None:
+        """Forget every score so far, and from now on run these in place of the cases so keyed."""
+        with self._lock:
+            under_way = list(self._under_way.values())
+        wait(under_way)
+        self._forget(repaired)
+
+    def give_up(self, error: InputError) -> InputError:
+        """The world is at fault. Once the user has mended it, a resume must not use its scores."""
+        with self._lock:
+            self._given_up = error
+            self._forget(self._start.repaired)
+        return error
+
+    def _forget(self, repaired: Mapping[str, Case]) -> None:
+        with self._lock:
+            start = _FreshStart(self._start.void + len(self.log), repaired)
+            self._start = _FRESH_START.add(self._session.journal, start)
+            self.fresh_starts += 1
+            self._scored.clear()
+            self.log.clear()
+
     def _run(self, candidate: Candidate, case: Case, repeat: int) -> Rollout:
         session, key = self._session, (candidate.id, case.key, repeat)
         try:
@@ -146,11 +195,15 @@ class Evaluator:
     def _attempt(self, candidate: Candidate, case: Case) -> tuple[Reply, Grade, float]:
         if self._outage:
             raise RunError(self._outage)
+        if self._given_up:
+            raise self._given_up
+        case = self.as_run(case)
         with self._session.budget.rollout(), scratch_folder() as folder:
             lay_out(case, folder)
             started = time.monotonic()
             reply = self._agent(Scene.of(case), candidate, folder)
             seconds = time.monotonic() - started
+            refuse_a_notice(reply, case, candidate)
             if case.rubrics:
                 reply = replace(reply, account=account_for_a_judge(reply, candidate))
             try:
@@ -161,6 +214,8 @@ class Evaluator:
     def _record(self, rollout: Rollout) -> None:
         session = self._session
         with self._lock:
+            if self._given_up:
+                raise self._given_up
             if rollout.score is None:
                 ERROR.add(session.journal, rollout.feedback)
                 self.errors += 1
@@ -170,6 +225,7 @@ class Evaluator:
                 ROLLOUT.add(session.journal, rollout)
                 self._keep(rollout)
                 self._failures_in_a_row = 0
+                self.after_each()
             session.progress.update(
                 rollouts=session.budget.rollouts,
                 errors=self.errors,

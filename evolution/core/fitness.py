@@ -89,6 +89,8 @@ class Grader:
             yield Grade(1, "Every assertion holds.")
 
     def _judged(self, case: Case, rubric: str, shown: str, trace: str) -> Grade:
+        if case.source == "synthetic" and not (shown.strip() or trace):
+            return Grade(0, "The agent did nothing.")  # A model's rubric may only forbid things.
         request = "\n\nThen, after a reply: ".join([case.task_input, *case.follow_ups])
         session = self._session
         return judging.grade(session.retry, session.models["judge"], request, rubric, shown, trace)

@@ -92,6 +92,11 @@ class Reply:
         return [call.command for call in self.tool_calls if call.command] or list(self.watched)
 
 
+def identity_of(agent: object) -> str | None:
+    """An agent whose code we can vouch for has an `identity`, which changes with that code."""
+    return getattr(agent, "identity", None)
+
+
 class Agent(Protocol):
     name: str
     """What a reviewer should know ran the cases. Holds no key."""

@@ -3,6 +3,7 @@
 from evolution.core.dataset_builder import Dataset
 from evolution.core.evaluator import Evaluator, Grades
 from evolution.core.pr_builder import Publisher
+from evolution.core.soundness import require_working_setups
 from evolution.domain.candidate import Candidate, Target
 from evolution.domain.rollout import Agent
 from evolution.search.methods import chosen_method
@@ -30,6 +31,7 @@ def evaluator_for(
     """Refuses to go on with a run that paid for rollouts of other texts or cases."""
     session.pin("text to start from", [base.id, given and given.id])
     session.pin("cases", dataset.fingerprint)
+    require_working_setups(session, dataset.cases)
     return Evaluator(session, agent, grader)
 
 

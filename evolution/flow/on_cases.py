@@ -26,8 +26,16 @@ from evolution.domain.candidate import Candidate, Target, label_of
 from evolution.domain.case import Case
 from evolution.domain.check import Check
 from evolution.domain.errors import InputError
-from evolution.domain.rollout import Agent
+from evolution.domain.rollout import Agent, identity_of
 from evolution.flow import resources
+from evolution.flow.baselines import reuse_baseline
+from evolution.flow.first_look import (
+    FirstLook,
+    Repair,
+    count_commands,
+    notice_one_reply,
+    watch_a_comparison,
+)
 from evolution.flow.groundwork import evaluator_for, publisher_for
 from evolution.flow.job import Job, Remark
 from evolution.flow.proving import PairedProver, alpha_of
@@ -69,6 +77,8 @@ class Setup:
     """The files and folders that may change. Of several, each is credited with its own gain."""
     agent_for: Callable[[Session], Agent] | None = None
     """The same agent over another session's model, for --transfer-model."""
+    repair: Repair | None = None
+    """Mends the worlds of written cases, if the skill's first commands go unanswered."""
 
 
 def search_job(session: Session, setup: Setup) -> Job:
@@ -109,16 +119,22 @@ def search_job(session: Session, setup: Setup) -> Job:
         proposals = proposals_that_fit(lab, method, plan.search)
         return replace(plan, alpha=alpha, proposals=proposals, extra_calls=method.extra_calls)
 
+    in_order = [*lab.train, *dataset.val] if method.validates_last else [*dataset.val, *lab.train]
+    look = FirstLook(session, evaluator, target.base, in_order, dataset.cases, setup.repair)
+    if not (setup.grader or settings.dry_run) and (identity := identity_of(setup.agent)):
+        reuse_baseline(session, evaluator, target.base, in_order, identity)
     splits = {case.question: case.split for case in dataset.cases if case.split}
     return Job(
         target=target,
-        search=CaseSearch(lab, method, plan_now, partial(ledger.record_splits, splits)),
+        search=CaseSearch(lab, method, plan_now, partial(ledger.record_splits, splits), look),
         guardrails=guardrails,
         prover=PairedProver(session, evaluator, target, dataset.holdout, alpha),
         remarks=(
             transfer,
             partial(resources.credit, session, setup.resources),
             partial(fill_in_scores, session, setup.absent),
+            partial(count_commands, session),
+            partial(notice_one_reply, session),
             *setup.remarks,
         ),
         publisher=publisher,
@@ -135,6 +151,7 @@ def comparison_job(session: Session, setup: Setup, after: Candidate) -> Job:
     dataset = dataset_builder.all_held_out(setup.cases, session.note)
     grader = setup.grader or Grader(session, setup.cases)
     evaluator = evaluator_for(session, target.base, dataset, setup.agent, grader, given=after)
+    watch_a_comparison(session, evaluator, [target.base, after], len(dataset.holdout))
     alpha = alpha_of(session, target, dataset.holdout)
     transfer = Transfer(session, evaluator, dataset, grader, setup.agent_for)
     plan = plan_run(settings, dataset, settings.max_rollouts, transfer=transfer.rollouts)
@@ -149,7 +166,12 @@ def comparison_job(session: Session, setup: Setup, after: Candidate) -> Job:
         search=Given(target.base, after, plan, settings.max_rollouts),
         guardrails=Guardrails(target, guardrails),
         prover=PairedProver(session, evaluator, target, dataset.holdout, alpha),
-        remarks=(transfer, *setup.remarks),
+        remarks=(
+            transfer,
+            partial(count_commands, session),
+            partial(notice_one_reply, session),
+            *setup.remarks,
+        ),
         publisher=None,
         plan=_announced(session, dataset, replace(plan, alpha=alpha)),
         dataset=dataset,

@@ -139,6 +139,8 @@ class CaseSearch(MethodSearch):
     plan_now: Callable[[], Plan]
     """The plan, at what rollouts have cost so far."""
     record_splits: Callable[[], None]
+    first_look: Callable[[], None]
+    """Raises InputError if the baseline's first rollouts met only an empty sandbox."""
 
     def __call__(self) -> Found:
         lab, session = self.lab, self.lab.session
@@ -152,6 +154,7 @@ class CaseSearch(MethodSearch):
             if self._has_no_headroom():
                 why = "the baseline passes every practice case"
                 return ended(lab.base, verdict.unproven("no_headroom", why))
+            self.first_look()
             plan = self.plan_now()
             stop = self.explore(set_aside=plan.proof + plan.extras)
         except BudgetSpent as limit:

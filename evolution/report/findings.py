@@ -40,6 +40,14 @@ class Course:
     rejected: tuple[Refusal, ...] = ()
 
 
+@dataclass(frozen=True, slots=True)
+class Commands:
+    """The skill's own, over all the run's rollouts."""
+
+    answered: int
+    unanswered: int
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Findings:
     target: Target
@@ -62,6 +70,7 @@ class Findings:
     holdout_uses: int | None
     warnings: tuple[str, ...]
     """What the reviewer must read first."""
+    commands: Commands | None = None
     over_none: Proof | None = None
     """The base against the target taken away: on the holdout after a proof, else on val."""
 

@@ -12,7 +12,7 @@ from evolution.core.proof.verdict import Name, Reason, points
 from evolution.domain.candidate import Origin, Refusal, label_of, text_bytes
 from evolution.domain.case import SPLITS
 from evolution.domain.check import Check
-from evolution.report.findings import Findings, Variant
+from evolution.report.findings import Commands, Findings, Variant
 from evolution.session import Session
 from evolution.store.runs import seconds_worked
 from evolution.text.secrets import scrub
@@ -94,6 +94,7 @@ class Result:
     warnings: tuple[str, ...]
     without_skill: str | None
     usage: Spending
+    commands: Commands | None = None
     stopped: str | None
     checks: tuple[Check, ...]
     rejected: tuple[Refusal, ...]
@@ -140,6 +141,7 @@ def result_of(session: Session, findings: Findings) -> Result:
         warnings=findings.warnings,
         without_skill=_without_skill(findings.over_none),
         usage=_spending(session, findings.course.proposals),
+        commands=findings.commands,
         stopped=findings.stopped,
         checks=findings.checks,
         rejected=findings.rejected,

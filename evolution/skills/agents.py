@@ -8,7 +8,7 @@ from evolution.agents.toolsets import chosen_toolsets
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case, Task
 from evolution.domain.footprint import footprint_of
-from evolution.domain.rollout import Agent, Reply
+from evolution.domain.rollout import Agent, Reply, identity_of
 from evolution.domain.settings import Settings
 from evolution.session import Session
 from evolution.skills import target
@@ -40,6 +40,10 @@ class WithoutCaseFiles:
         self.name, self._agent = agent.name, agent
         self.footprint = footprint_of(agent)
         self._settings, self._folders = settings, folders
+
+    @property
+    def identity(self) -> str | None:
+        return identity_of(self._agent)
 
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:
         for home in self._folders:

@@ -42,6 +42,10 @@ class PreloadedSkill:
             calls=CALLS_WITH_TOOLS if self._toolsets else 1,
         )
 
+    @property
+    def identity(self) -> str:
+        return self._runner.identity()
+
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:
         return self._runner.run(task, self._setup(candidate), folder)
 

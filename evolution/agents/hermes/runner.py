@@ -1,5 +1,6 @@
 """Run one task through the real Hermes, with a candidate laid over it."""
 
+import hashlib
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -105,6 +106,13 @@ class Runner:
                     slot.send(completion)
         text = _reply_in(message["outcome"], exchange.turns)
         return Reply(text, tuple(exchange.calls), exchange.usage)
+
+    def identity(self) -> str:
+        """Of Hermes's code, which a checkout changes without a new version."""
+        digest = hashlib.sha256()
+        for path in sorted(self._code.rglob("*.py")):
+            digest.update(path.read_bytes())
+        return digest.hexdigest()
 
     def first_request(self, setup: Setup) -> dict[str, Any]:
         """What Hermes would send first, as a chat-completions body. It calls no model, so it

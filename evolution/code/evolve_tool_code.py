@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from evolution.cli.options import Command, carry_out, settings_options
-from evolution.domain.settings import Settings
+from evolution.domain.settings import FOR_CASES_ONLY, Settings
 from evolution.phases import RunRequest
 
 
@@ -15,10 +15,11 @@ from evolution.phases import RunRequest
     "--tool",
     "tools",
     multiple=True,
-    required=True,
     metavar="MODULE",
-    help="What may change: NAME for tools/NAME.py, or a path. May be repeated.",
+    help="What may change: NAME for tools/NAME.py, or a path. May be repeated. Default: "
+    "found from the bug.",
 )
+@click.option("--bug", metavar="TEXT", help="The bug, in your own words.")
 @click.option(
     "--bug-issue", type=click.IntRange(min=1), metavar="N", help="The GitHub issue to work from."
 )
@@ -26,18 +27,30 @@ from evolution.phases import RunRequest
     "--repro",
     metavar="FILE",
     help="A script that exits 1 while the bug is there, or a pytest file. Default: a model "
-    "writes one from the issue.",
+    "writes one from the report.",
 )
 @settings_options()
-def code(tools: tuple[str, ...], bug_issue: int | None, repro: str | None, **flags: Any) -> None:
+def code(
+    tools: tuple[str, ...], bug: str | None, bug_issue: int | None, repro: str | None, **flags: Any
+) -> None:
     """Go from a bug report to a tested fix."""
+    from evolution.text.secrets import scrub
 
-    if not bug_issue and not repro:
-        raise click.UsageError("Say which bug, with --bug-issue N or --repro FILE.")
+    bug = bug and scrub(bug.strip())  # It is stored with the run.
+    if not (bug or bug_issue or repro):
+        raise click.UsageError("Say which bug, with --bug TEXT, --bug-issue N or --repro FILE.")
+    if not (tools or bug or bug_issue):
+        raise click.UsageError("Name the module with --tool, or describe the bug with --bug.")
     arguments = {"tools": list(tools), "issue": bug_issue, "repro": repro}
-    name = Path(tools[0]).name.removesuffix(".py")
-    carry_out(RunRequest("code", name, arguments), Settings(**flags))
+    name = Path(tools[0]).name.removesuffix(".py") if tools else "bug"
+    carry_out(
+        RunRequest("code", name, arguments | ({"bug": bug} if bug else {})), Settings(**flags)
+    )
 
+
+for _option in code.params:  # They are still parsed, so that a refusal can say why.
+    if isinstance(_option, click.Option) and _option.name in FOR_CASES_ONLY:
+        _option.hidden = True
 
 if __name__ == "__main__":
     code()

@@ -32,9 +32,8 @@ from evolution.text import hunks
 from evolution.text.lines import count
 
 REVIEW = "This changes code, and needs line-by-line review: passing tests do not show it is safe."
-_WRITTEN_FROM_AN_ISSUE = (
-    "A model wrote the regression test from an issue that anyone can edit, and your CI will run "
-    "it. Review it too."
+_MODEL_WRITTEN = (
+    "A model wrote the regression test from the bug report, and your CI will run it. Review it too."
 )
 _MOST_CUTS = 16
 
@@ -196,7 +195,7 @@ def _proved(search: _FixSearch, choice: Choice) -> Decision:
         f"The reproduction fails {repeats} of {repeats} runs before the change, and passes "
         f"{repeats} of {repeats} after it."
     )
-    written = [_WRITTEN_FROM_AN_ISSUE] if search.reproduction.source == "synthetic" else []
+    written = [_MODEL_WRITTEN] if search.reproduction.source == "synthetic" else []
     return Decision(
         Verdict("improved", proof, "Review the diff line by line before you merge it."),
         proof_text=f"{proof} It ships as a regression test: {path}.",

@@ -1,10 +1,12 @@
 """Set up a run for a bug: the code, the report, the reproduction and the hidden edge cases."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from evolution.agents.hermes.choice import borrow_model
 from evolution.code import reproduction, target
+from evolution.code.diagnosis import WhyUnfixed, diagnosed, located
 from evolution.code.fixing import fixing_job
 from evolution.code.ladder import Ladder
 from evolution.code.reproduction import Reproduction
@@ -15,47 +17,56 @@ from evolution.domain.case import Case
 from evolution.domain.errors import InputError
 from evolution.flow.job import Job
 from evolution.flow.one_score import method_for
+from evolution.programs.asking import UnusableAnswer
 from evolution.search.proposers import chosen_proposer
 from evolution.session import Session
 from evolution.store.rows import Row
-from evolution.system import checkout
 from evolution.system.forge import issue_text
+from evolution.system.stored import read_committed
 from evolution.text.frontmatter import BOM
 from evolution.text.markdown import fenced
 
 
 def prepare(
-    session: Session, tools: Sequence[str], issue: int | None = None, repro: str | None = None
+    session: Session,
+    tools: Sequence[str],
+    issue: int | None = None,
+    repro: str | None = None,
+    bug: str | None = None,
 ) -> Job:
     settings = session.settings
-    method_for(settings)  # Like all that follows up to the writer, it costs nothing.
-    code = target.load(tools, settings.repo, session.note)
-    given = reproduction.read(Path(repro).expanduser(), code.origin) if repro else None
-    if given and not given.is_committed:  # It may replace an earlier version of itself.
-        code.base = checkout.read_committed(code.origin, [*code.base.files, given.path])
+    method_for(settings)  # Like all that follows up to the search for the module, it is free.
+    origin = target.repository(settings.repo)
+    code = target.load(tools, origin, session.note) if tools else None
+    given = reproduction.read(Path(repro).expanduser(), origin) if repro else None
     if not (given and settings.proposer_cmd):
         borrow_model(session)
     has_model = bool(session.models.name("writer") or session.models.default)
     if not given and not has_model:
         raise InputError(
-            "Writing a reproduction from an issue needs a model. Name one with "
+            "Writing a reproduction from a bug report needs a model. Name one with "
             "--optimizer-model, or give your own with --repro FILE."
         )
+    report = _report(session, origin.root, issue, bug)
+    if not code:
+        clues = "\n\n".join([report, given.source] if given else [report])
+        code = target.load(located(session, origin, clues, has_model), origin, session.note)
+    if given and not given.is_committed:  # It may replace an earlier version of itself.
+        code.base = read_committed(code.origin, [*code.base.files, given.path])
     proposer, trials = chosen_proposer(session, code, fixes_code=True), Trials(session, code)
-    report = ""
-    if issue:
-        report = Row[str]("issue").once(
-            session.journal, lambda: issue_text(code.origin.root, issue)
-        )
-        session.note(f"The bug report is issue {issue}.")
     first = given and trials(given, code.base)
     if first:
         _require_sound(first, repro)
     writer = Writer(session, code, trials, report) if has_model else None
     edges: list[EdgeCase] = []
-    program = given or reproduction.placed(f"issue_{issue}", "")
+    name = f"issue_{issue}" if issue else "bug"
+    program = given or reproduction.placed(name, "")
     if writer and not settings.dry_run and not (first and first.passed):
-        program = given or writer.reproduction(f"issue_{issue}")
+        try:
+            program = given or writer.reproduction(name)
+        except (InputError, UnusableAnswer) as error:
+            why = diagnosed(session, code, report, f"Writing a reproduction: {error}")
+            raise InputError(f"No reproduction could be written. {error}\n{why}") from None
         edges = writer.edge_cases(program)
     if not writer:
         session.note("No hidden edge cases were written: that needs --optimizer-model.")
@@ -65,7 +76,17 @@ def prepare(
     shown = Case(task_input=program.path, split="train", source="golden" if given else "synthetic")
     hidden = (Case(task_input=e.program.path, split="val", source="synthetic") for e in edges)
     dataset = Dataset((shown,), tuple(hidden), ())
-    return fixing_job(session, code, ladder, proposer, dataset, _goal(program, report))
+    job = fixing_job(session, code, ladder, proposer, dataset, _goal(program, report))
+    explained = WhyUnfixed(session, code, trials, program, report, has_model)
+    return replace(job, remarks=[*job.remarks, explained])
+
+
+def _report(session: Session, root: Path, issue: int | None, bug: str | None) -> str:
+    parts = [bug] if bug else []
+    if issue:
+        parts.append(Row[str]("issue").once(session.journal, lambda: issue_text(root, issue)))
+        session.note(f"The bug report is issue {issue}.")
+    return "\n\n".join(parts)
 
 
 def _require_sound(trial: Trial, name: str | None) -> None:

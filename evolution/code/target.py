@@ -14,6 +14,7 @@ from evolution.core.gates.choose_tests import files_concerning
 from evolution.domain.candidate import Candidate, Origin, Refusal
 from evolution.domain.errors import InputError
 from evolution.system import checkout
+from evolution.system.git import git
 from evolution.system.text_files import TextFiles, text_of
 from evolution.text.frontmatter import BOM
 
@@ -52,10 +53,8 @@ class CodeTarget(TextFiles):
             yield from special_cases(path, old, new, self.reproduction)
 
 
-def load(tools: Sequence[str], repo: Path | None, note: Callable[[str], None]) -> CodeTarget:
-    origin = _repository(repo)
-    listed = checkout.git(origin.root, "ls-tree", "-rz", "--name-only", str(origin.commit))
-    modules = [name for name in os.fsdecode(listed).split("\0") if name.endswith(".py")]
+def load(tools: Sequence[str], origin: Origin, note: Callable[[str], None]) -> CodeTarget:
+    modules = python_files(origin)
     paths = tuple(dict.fromkeys(_path_of(tool, origin, modules) for tool in tools))
     origin = replace(origin, prefix="")
     base = checkout.read_committed(origin, paths)
@@ -72,7 +71,17 @@ def load(tools: Sequence[str], repo: Path | None, note: Callable[[str], None]) -
     return replace(target, base=checkout.read_committed(origin, [*paths, *tests]))
 
 
-def _repository(repo: Path | None) -> Origin:
+def python_files(origin: Origin) -> list[str]:
+    listed = git(origin.root, "ls-tree", "-rz", "--name-only", str(origin.commit))
+    return [name for name in os.fsdecode(listed).split("\0") if name.endswith(".py")]
+
+
+def is_test(path: str) -> bool:
+    file = PurePosixPath(path)
+    return file.match("test_*.py") or file.match("*_test.py") or file.name == "conftest.py"
+
+
+def repository(repo: Path | None) -> Origin:
     named = repo or os.environ.get("HERMES_AGENT_REPO")
     usual = next(filter(Path.is_dir, usual_checkouts()), Path.cwd())
     place = Path(named).expanduser() if named else usual
@@ -93,8 +102,7 @@ def _path_of(tool: str, origin: Origin, modules: Sequence[str]) -> str:
         near = get_close_matches(PurePosixPath(stem).name, by_stem, 1)
         hint = f"Did you mean {by_stem[near[0]]}?" if near else "Give a module's name or path."
         raise InputError(f"--tool {tool}: {guesses[0]} is not committed in {origin.root}. {hint}")
-    file = PurePosixPath(path)
-    if file.match("test_*.py") or file.match("*_test.py") or file.name == "conftest.py":
+    if is_test(path):
         raise InputError(f"--tool {tool} is a test, which a fix may not change. Name the code.")
     return path
 

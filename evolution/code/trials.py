@@ -33,6 +33,8 @@ class Trial:
     mistake: str | None = None
     """Why a failure shows a fault in the reproduction, and not in the code."""
     used_the_code: bool = False
+    raised_in: str | None = None
+    """The file in which an exception ended it."""
 
     @property
     def passed(self) -> bool:
@@ -70,6 +72,7 @@ class Trials:
             output=done.tail(2400),
             refusal=self._refusal(program, done, facts, strays),
             mistake=self._mistake(program, done, facts),
+            raised_in=facts.get("raised_in"),
             used_the_code=not ran.isdisjoint(self._target.editable),
         )
 

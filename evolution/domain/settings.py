@@ -14,6 +14,12 @@ _EFFORT = {"choices": ["none", "minimal", "low", "medium", "high", "xhigh", "max
 
 MAX_SKILL_BYTES = 15_360
 
+FOR_CASES_ONLY = (
+    *("dataset_path", "eval_source", "cluster", "agent", "agent_cmd", "toolsets"),
+    *("transfer_model", "transfer_dataset", "proposer", "objective"),
+)
+"""The settings that a run without cases refuses."""
+
 
 def flag(default: Any, help: str, **more: Any) -> Any:
     """`more` may hold choices, least, most, metavar, also (other names), search_only, and

@@ -1,6 +1,6 @@
 """A search for one score, such as a bug's or an objective's, where there are no cases to split."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from evolution.core.evaluator import Evaluator
@@ -11,7 +11,7 @@ from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Grade, Reply
-from evolution.domain.settings import Settings
+from evolution.domain.settings import FOR_CASES_ONLY, Settings, flag_name
 from evolution.flow.searching import MethodSearch, Stop, proposals_that_fit
 from evolution.search.brief import Proposer
 from evolution.search.code_methods import REPAIRS
@@ -74,20 +74,10 @@ def plan_for(lab: Lab, method: Method, *, repeats: int, proof: int, alpha: float
 
 def method_for(settings: Settings) -> Method:
     """Raises InputError for settings that a run without cases cannot honour."""
-    given = {
-        "--dataset-path": settings.dataset_path,
-        "--eval-source": settings.eval_source,
-        "--cluster": settings.cluster,
-        "--agent": settings.agent,
-        "--agent-cmd": settings.agent_cmd,
-        "--toolsets": settings.toolsets,
-        "--transfer-model": settings.transfer_model,
-        "--transfer-dataset": settings.transfer_dataset,
-        "--proposer examples": settings.proposer == "examples",
-        "--objective shorter": settings.objective == "shorter",
-    }
-    if flag := next((name for name, value in given.items() if value), None):
-        raise InputError(f"{flag} is for a run that is scored on cases. Leave it out here.")
+    for item in fields(settings):
+        if item.name in FOR_CASES_ONLY and (value := getattr(settings, item.name)) != item.default:
+            flag = flag_name(item.name) + (f" {value}" if item.default else "")
+            raise InputError(f"{flag} is for a run that is scored on cases. Leave it out here.")
     return chosen_method(settings)
 
 

@@ -85,6 +85,7 @@ class Model:
         max_tokens: int = 4096,
         temperature: float | None = None,
         tools: tuple[Any, ...] = (),
+        may_be_cut_off: bool = False,
     ) -> Answer:
         """Raises CallError for a reply that holds nothing. `system` is sent byte for byte."""
         from dspy.lm15 import Config, Message, Request
@@ -96,9 +97,11 @@ class Model:
             tools=tools,
             config=Config(max_tokens=max_tokens, temperature=temperature),
         )
-        return self.answer_in(self.complete(request))
+        return self.answer_in(self.complete(request), may_be_cut_off=may_be_cut_off)
 
-    def answer_in(self, response: "Response", *, may_be_empty: bool = False) -> Answer:
+    def answer_in(
+        self, response: "Response", *, may_be_empty: bool = False, may_be_cut_off: bool = False
+    ) -> Answer:
         """An agent's reply that was cut off is an error. Other roles decide for themselves."""
         from evolution.models.bills import usage_of
 
@@ -109,7 +112,7 @@ class Model:
                 advice = "its tokens went on reasoning, so lower its reasoning effort"
                 raise CutOffError(f"{name} gave an empty reply; {advice}", may_pass=False)
             raise CallError(f"{name} gave an empty reply")
-        if cut_off and self.role == "agent":
+        if cut_off and self.role == "agent" and not may_be_cut_off:
             if not self.terms.rambles:
                 raise CutOffError(f"{name}'s reply was cut off at the token limit (--max-tokens)")
             self._note(f"A reply of {name} that is cut off at the token limit is scored as it is.")

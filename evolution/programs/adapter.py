@@ -44,7 +44,9 @@ class FencedAdapter(dspy.Adapter):
         system = f"{signature.instructions}\n{_json_form(signature) if form is None else form}"
         lay_out = getattr(signature, "prompt", None)
         prompt = lay_out(inputs) if lay_out else "\n\n".join(_sections(signature, inputs))
-        answer = lm.metered.ask(prompt, system=system.rstrip(), max_tokens=lm.longest)
+        answer = lm.metered.ask(
+            prompt, system=system.rstrip(), max_tokens=lm.longest, may_be_cut_off=True
+        )
         takes_cut_off = getattr(signature, "takes_cut_off", False)
         if answer.cut_off and not takes_cut_off:
             raise Unreadable("it was cut off at the token limit")

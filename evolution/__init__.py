@@ -8,16 +8,26 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from evolution.domain.errors import EvolveError, InputError
-    from evolution.library.api import Result, evolve
+    from evolution.library.api import evolve
+    from evolution.library.optimizer import Optimizer
+    from evolution.library.running import Result
+    from evolution.library.skill_module import SkillModule
 
-__all__ = ["EvolveError", "InputError", "Result", "evolve"]
+__all__ = ["EvolveError", "InputError", "Optimizer", "Result", "SkillModule", "evolve"]
+_HOMES = {
+    "EvolveError": "domain.errors",
+    "InputError": "domain.errors",
+    "Optimizer": "library.optimizer",
+    "Result": "library.running",
+    "SkillModule": "library.skill_module",
+    "evolve": "library.api",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    home = "domain.errors" if name.endswith("Error") else "library.api"
-    return getattr(import_module(f"{__name__}.{home}"), name)
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -17,12 +17,14 @@ from evolution.domain.errors import InputError
 Row = Mapping[str, Any]
 Cases = Iterable[Row] | str | os.PathLike[str]
 
-_PLACING = ("id", "group", "split", "must_pass")
+PLACING = ("id", "group", "split", "must_pass")
 _ASKING = ("task_input", "files", "follow_ups")
 
 
 class GivenCases:
-    def __init__(self, given: Cases, note: Note, *, has_scorer: bool) -> None:
+    def __init__(
+        self, given: Cases, note: Note, *, has_scorer: bool, called: str = "cases"
+    ) -> None:
         self._rows: dict[str, Row] = {}
         if isinstance(given, str | os.PathLike):
             self.cases = named_cases(os.fspath(given), note)
@@ -33,7 +35,7 @@ class GivenCases:
                 f"`cases` must be a path, or a list of 1 to {MAX_CASES:,} cases such as: "
                 '{"task_input": "Dock for glass?", "expected": "south"}'
             )
-        placed = [(f"cases[{n}]", _as_read(row, has_scorer)) for n, row in enumerate(rows)]
+        placed = [(f"{called}[{n}]", _as_read(row, has_scorer)) for n, row in enumerate(rows)]
         self.cases = cases_from(placed, note, beside=Beside(Path.cwd()))
         if has_scorer:
             self.cases = [replace(case, check=_scoring(row)) for case, row in self._with(rows)]
@@ -52,7 +54,7 @@ def _as_read(row: Any, has_scorer: bool) -> Any:
         return row
     if not has_scorer:
         return dict(row)
-    read = {name: row[name] for name in (*_ASKING, *_PLACING) if name in row}
+    read = {name: row[name] for name in (*_ASKING, *PLACING) if name in row}
     if isinstance(row.get("expected"), str):  # So that a copy of the answer is refused.
         read["expected"] = row["expected"]
     return read | {"check": "scorer"}
@@ -60,7 +62,7 @@ def _as_read(row: Any, has_scorer: bool) -> Any:
 
 def _scoring(row: Row) -> str:
     """Makes the scorer's fields part of the case's key. As a `check`, it is never run."""
-    fields = {name: value for name, value in row.items() if name not in (*_ASKING, *_PLACING)}
+    fields = {name: value for name, value in row.items() if name not in (*_ASKING, *PLACING)}
     return f"scorer {fingerprint(_steady(fields))}"
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import itertools
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, wait
@@ -9,15 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from evolution.agents.request import request_of
-from evolution.domain.candidate import Candidate
+from evolution.domain.candidate import Candidate, Target
 from evolution.domain.case import Case, Task
 from evolution.domain.errors import CallError, InputError
 from evolution.domain.rollout import Grade, Reply, Usage
 from evolution.library.cases import GivenCases
-from evolution.library.target import candidate_of, text_of
+from evolution.library.target import text_of
+from evolution.models.budget import Budget
 from evolution.search.brief import Brief, NoCandidate, Proposal
 from evolution.search.proposers import PROPOSAL_TIMEOUT_SECONDS
-from evolution.session import Session
+from evolution.search.room import room_left
 from evolution.text.lines import shorten
 from evolution.text.secrets import scrub
 
@@ -26,6 +28,16 @@ Function = Callable[..., Any]
 
 def name_of(function: Function) -> str:
     return getattr(function, "__qualname__", type(function).__qualname__)
+
+
+def takes(function: Any, arguments: int) -> bool:
+    try:
+        inspect.signature(function).bind(*range(arguments))
+    except TypeError:
+        return False
+    except ValueError:  # Some built-in functions have no signature to read.
+        return True
+    return True
 
 
 def wrong_return(role: str, value: object, wanted: str) -> InputError:
@@ -86,9 +98,9 @@ def _event_loop() -> _EventLoop:
 
 
 class FunctionAgent:
-    def __init__(self, session: Session, function: Function) -> None:
-        self.name, self._budget = f"function: {name_of(function)}", session.budget
-        self._call = Guarded("agent", function, session.settings.timeout)
+    def __init__(self, function: Function, budget: Budget, timeout: float) -> None:
+        self.name, self._budget = f"function: {name_of(function)}", budget
+        self._call = Guarded("agent", function, timeout)
 
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:
         with self._budget.call("agent", 0.0) as bill:
@@ -100,8 +112,8 @@ class FunctionAgent:
 
 
 class FunctionGrader:
-    def __init__(self, session: Session, function: Function, cases: GivenCases) -> None:
-        self._call, self._cases = Guarded("scorer", function, session.settings.timeout), cases
+    def __init__(self, function: Function, cases: GivenCases, timeout: float) -> None:
+        self._call, self._cases = Guarded("scorer", function, timeout), cases
 
     def __call__(self, case: Case, reply: Reply, folder: Path) -> Grade:
         given = self._call(self._cases.row(case), reply.text)
@@ -113,20 +125,35 @@ class FunctionGrader:
 
 
 class FunctionProposer:
+    """Of several texts, it is given one at a time."""
+
     batch_size = 6
 
-    def __init__(self, session: Session, function: Function) -> None:
-        self.name, self._budget = f"function: {name_of(function)}", session.budget
-        timeout = max(session.settings.timeout, PROPOSAL_TIMEOUT_SECONDS)
-        self._call = Guarded("propose", function, timeout)
+    def __init__(self, function: Function, target: Target, budget: Budget, timeout: float) -> None:
+        self.name, self._target, self._budget = f"function: {name_of(function)}", target, budget
+        self._call = Guarded("propose", function, max(timeout, PROPOSAL_TIMEOUT_SECONDS))
+        self._turns = itertools.count()
 
     def __call__(self, brief: Brief) -> Proposal:
+        """Each text has its turn. Then all are edited at once, as some only pay off together."""
+        parts, edited = list(brief.parts), brief.parent
+        turn = next(self._turns) % (len(parts) + 1)
+        for part in parts[turn:] + parts[:turn]:
+            edited = self._target.adopt(edited, edited.with_files(self._edit(brief, part)))
+            if edited != brief.parent and turn < len(parts):
+                break
+        if edited == brief.parent:
+            raise NoCandidate("the proposer had no edit")
+        return Proposal(edited)
+
+    def _edit(self, brief: Brief, part: str) -> dict[str, bytes]:
         evidence = [item.as_json() for item in brief.evidence]
+        context = brief.context + room_left(self._target, brief.parent, [part])
+        if len(brief.parent.files) > 1:
+            context += f"\n# The text\n\nIt is {part}.\n"
         with self._budget.call("proposer", 0.0) as bill:
             bill.usage = Usage()
-            text = self._call(text_of(brief.parent), evidence, brief.context)
-        if text is None:
-            raise NoCandidate("the proposer had no edit")
-        if not isinstance(text, str):
+            text = self._call(brief.parent.files[part].decode(), evidence, context)
+        if not isinstance(text, str | None):
             raise wrong_return("propose", text, "the new text, or None")
-        return Proposal(candidate_of(text))
+        return {} if text is None else {part: text.encode(errors="replace")}

@@ -1,4 +1,4 @@
-"""A plain string as a target."""
+"""Plain strings as a target."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -16,7 +16,10 @@ def candidate_of(text: str) -> Candidate:
 
 
 def text_of(candidate: Candidate) -> str:
-    return candidate.files[FILE_NAME].decode()
+    """Several texts are each under a heading."""
+    if len(candidate.files) == 1:
+        return candidate.files[FILE_NAME].decode()
+    return "\n".join(f"# {path}\n\n{data.decode()}\n" for path, data in candidate.files.items())
 
 
 @dataclass
@@ -29,27 +32,36 @@ class TextTarget:
 
     @property
     def brief(self) -> str:
+        limit = max(MAX_SKILL_BYTES, *map(len, self.base.files.values()))
         return (
             "- The text instructs an AI agent. Keep its purpose, and whatever no evidence touches."
-            f"\n- It may have at most {max(MAX_SKILL_BYTES, self.base.size_bytes):,} bytes."
+            f"\n- It may have at most {limit:,} bytes."
         )
 
     def parts(self, candidate: Candidate) -> dict[str, str]:
-        return {FILE_NAME: with_line_feeds(text_of(candidate))}
+        return {path: with_line_feeds(data.decode()) for path, data in candidate.files.items()}
 
     def with_parts(self, candidate: Candidate, changes: Mapping[str, str]) -> Candidate:
-        old = text_of(candidate)
-        return candidate_of(restyle(old, changes.get(FILE_NAME, old), line_ending(old)))
+        files = {}
+        for path, new in changes.items():
+            old = candidate.files[path].decode()
+            files[path] = restyle(old, new, line_ending(old)).encode(errors="replace")
+        return candidate.with_files(files)
 
     def adopt(self, parent: Candidate, edited: Candidate) -> Candidate:
         return edited
 
+    def frame(self, path: str) -> str:
+        """What is sent with this text, and counts towards its size."""
+        return ""
+
     def refusals(self, candidate: Candidate) -> Iterator[Refusal]:
-        old, new = text_of(self.base), text_of(candidate)
-        yield from size_refusals(
-            "", candidate.size_bytes, self.base.size_bytes, MAX_SKILL_BYTES, "bytes"
-        )
-        if old.strip() and not new.strip():
-            yield Refusal("structure", "the text is empty")
-        if has_open_fence(new) and not has_open_fence(old):
-            yield Refusal("structure", "a code fence is not closed")
+        for path in candidate.changed_from(self.base):
+            old, new = (version.files[path].decode() for version in (self.base, candidate))
+            size, before = (len((self.frame(path) + text).encode()) for text in (new, old))
+            which = "" if len(candidate.files) == 1 else f"{path} has "
+            yield from size_refusals(which, size, before, MAX_SKILL_BYTES, "bytes")
+            if old.strip() and not new.strip():
+                yield Refusal("structure", "the text is empty")
+            if has_open_fence(new) and not has_open_fence(old):
+                yield Refusal("structure", "a code fence is not closed")

@@ -12,12 +12,15 @@ section without secrets, and the outputs are one JSON object. A signature may re
 """
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import dspy
+from dspy.lm15 import Request, Response
 from pydantic import TypeAdapter, ValidationError
 
-from evolution.models.llm import Model
+from evolution.models.llm import Answer, Model
+from evolution.models.retry import Retrier
 from evolution.text.lines import shorten
 from evolution.text.markdown import fenced
 from evolution.text.replies import Unreadable, read_objects
@@ -29,11 +32,29 @@ Fields = Mapping[str, Any]
 
 
 class MeteredLM(dspy.BaseLM):
-    """One of the run's models, where DSPy wants an LM."""
+    """One of the run's models, where DSPy wants an LM, for one attempt.
 
-    def __init__(self, model: Model, max_tokens: int) -> None:
-        super().__init__(model.endpoint.model, engine=model, cache=False, num_retries=0)
-        self.metered, self.longest = model, max_tokens
+    It goes round DSPy's own call, which would wrap our errors. The attempt is the caller's to
+    retry, but a later request of a conversation is retried here, as the earlier ones are paid for.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        max_tokens: int,
+        temperature: float | None = None,
+        retry: Retrier | None = None,
+    ) -> None:
+        options = {"max_tokens": max_tokens, "temperature": temperature}
+        super().__init__(model.endpoint.model, engine=model, cache=False, num_retries=0, **options)
+        self.metered, self.longest, self._retry = model, max_tokens, retry
+        self.answers: list[Answer] = []
+
+    def __call__(self, request: Request, **_: object) -> Response:
+        send = partial(self.metered.complete, request)
+        response = self._retry(send) if self._retry and self.answers else send()
+        self.answers.append(self.metered.answer_in(response))
+        return response
 
 
 class FencedAdapter(dspy.Adapter):

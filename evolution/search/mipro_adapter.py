@@ -16,10 +16,14 @@ from evolution.core.fitness import length_penalty
 from evolution.domain.candidate import Candidate, Refusal
 from evolution.domain.case import Case, fingerprint
 from evolution.domain.errors import CallError, InputError, RunError
+from evolution.programs.adapter import Fields
+from evolution.programs.evolving import TextProgram
+from evolution.programs.verbatim import Chat
 from evolution.search.escape import catching_escapes, escaping
 from evolution.search.history import NO_CANDIDATE
 from evolution.search.lab import Lab
 from evolution.text.lines import in_margins_of, shorten
+from evolution.text.masks import unmasked
 from evolution.text.secrets import scrub
 
 _AUTHOR = "miprov2"
@@ -30,58 +34,23 @@ _MINIBATCH = 35
 
 def search(lab: Lab) -> None:
     parts = lab.target.parts(lab.base)
-    if main := lab.target.traits.main_part:
-        parts = {main: parts[main]}
-    if len(parts) != 1:
+    part = lab.target.traits.main_part or next(iter(parts))
+    if len(parts) != 1 and not lab.target.traits.main_part:
         raise InputError("miprov2 rewrites one text, and this target has several. Use gepa.")
     if not lab.settings.iterations:
         return
-    texts = _Texts(lab, *next(iter(parts.items())))
+    rollouts = _Rollouts(lab, part, parts[part])
     model = lab.session.models["proposer"]
     lm = dspy.LM(model.endpoint.model, engine=_Engine(lab), cache=False, num_retries=0)
-    with _quiet(), catching_escapes():
-        _Mipro(texts, lm).compile(
-            _Program(texts),
+    with _quiet(), catching_escapes(), dspy.context(adapter=rollouts):
+        _Mipro(lab, rollouts, lm).compile(
+            rollouts.program,
             trainset=[_example(case) for case in lab.train],
             valset=[_example(case) for case in lab.val],
             num_trials=2 * lab.settings.iterations,
             minibatch=len(lab.val) > 2 * _MINIBATCH,
             minibatch_size=_MINIBATCH,
-            program_aware_proposer=False,
         )
-
-
-class _Texts:
-    """Turns MIPROv2's instructions into candidates, and scores those."""
-
-    def __init__(self, lab: Lab, part: str, text: str) -> None:
-        self.lab, self._part, self._text = lab, part, text
-        self.signature = dspy.Signature("request -> reply", scrub(text))
-        # DSPy has already dedented and trimmed the text, but the baseline is the file's own bytes.
-        self._candidates: dict[str, Candidate | None] = {self.signature.instructions: lab.base}
-
-    def admit(self, instructions: str, request: str) -> None:
-        lab = self.lab
-        instructions = self.signature.with_instructions(instructions).instructions
-        text = in_margins_of(self._text, instructions)
-        candidate = lab.target.with_parts(lab.base, {self._part: text})
-        node = lab.history.answer_to(request) or lab.admit(
-            candidate, [lab.base], _AUTHOR, request=request
-        )
-        self._candidates.setdefault(instructions, node.candidate)
-
-    def attempt(self, instructions: str, request: "_Request") -> Any:
-        lab, case = self.lab, request.case
-        candidate = self._candidates[instructions]
-        if candidate is None:
-            return dspy.Prediction(reply="", fitness=_REFUSED)
-        (rollout,) = lab.measure(candidate, [case])
-        lab.show_best(candidate)
-        fitness = lab.fitness(case, rollout) - length_penalty(lab.growth_bytes(candidate))
-        return dspy.Prediction(reply=rollout.reply.text, fitness=fitness)
-
-    def __deepcopy__(self, memo: object) -> "_Texts":
-        return self
 
 
 class _Request(str):
@@ -94,68 +63,86 @@ def _example(case: Case) -> Any:
     request = _Request(shorten(scrub(case.task_input), 3000))
     request.case = case
     reply = scrub(case.expected or case.expected_behavior or case.expected_tool or "")
-    return dspy.Example(request=request, reply=reply).with_inputs("request")
+    return dspy.Example(task_input=request, reply=reply).with_inputs("task_input")
 
 
-class _Program(dspy.Module):
-    def __init__(self, texts: _Texts) -> None:
+class _Rollouts(Chat):
+    """The adapter of the text's program: the run's agent answers for its predictor."""
+
+    def __init__(self, lab: Lab, part: str, text: str) -> None:
         super().__init__()
-        self.answer = dspy.Predict(texts.signature)
-        self._texts = texts
+        self._lab, self._part, self._text = lab, part, text
+        self.program = TextProgram(scrub(text))
+        self._candidates: dict[str, Candidate | None] = {self.program.text: lab.base}
 
-    def forward(self, request: _Request) -> Any:
+    def admit(self, instructions: str, request: str) -> None:
+        lab = self._lab
+        text = unmasked(self._text, in_margins_of(self._text, instructions))
+        candidate = lab.target.with_parts(lab.base, {self._part: text})
+        node = lab.history.answer_to(request) or lab.admit(
+            candidate, [lab.base], _AUTHOR, request=request
+        )
+        self._candidates.setdefault(instructions, node.candidate)
+
+    def __call__(
+        self, lm: Any, lm_kwargs: Fields, signature: Any, demos: object, inputs: Fields
+    ) -> list[Fields]:
+        lab, case = self._lab, inputs["task_input"].case
         with escaping():
-            prediction = self._texts.attempt(self.answer.signature.instructions, request)
-        if dspy.settings.trace is not None:
-            shown = dspy.Prediction(reply=prediction.reply)
-            dspy.settings.trace.append((self.answer, {"request": str(request)}, shown))
-        return prediction
+            if (candidate := self._candidates[lm_kwargs["system"]]) is None:
+                return [{"reply": "", "fitness": _REFUSED}]
+            (rollout,) = lab.measure(candidate, [case])
+            lab.show_best(candidate)
+        fitness = lab.fitness(case, rollout) - length_penalty(lab.growth_bytes(candidate))
+        return [{"reply": rollout.reply.text, "fitness": fitness}]
+
+    def __deepcopy__(self, memo: object) -> "_Rollouts":
+        return self
 
 
 class _Mipro(dspy.MIPROv2):
-    def __init__(self, texts: _Texts, lm: Any) -> None:
-        settings = texts.lab.settings
+    def __init__(self, lab: Lab, rollouts: _Rollouts, lm: Any) -> None:
         super().__init__(
             metric=lambda example, prediction, trace=None: prediction.fitness,
             prompt_model=lm,
             task_model=lm,
             auto=None,
-            num_candidates=settings.iterations + 1,
+            num_candidates=lab.settings.iterations + 1,
             max_bootstrapped_demos=0,
             max_labeled_demos=0,
             metric_threshold=0.9,
-            num_threads=settings.workers,
-            seed=settings.seed,
+            num_threads=lab.settings.workers,
+            seed=lab.settings.seed,
         )
-        self._texts = texts
+        self._lab, self._rollouts = lab, rollouts
 
-    def _propose_instructions(self, *arguments: Any, **options: Any) -> Any:
-        from dspy.propose import GroundedProposer
+    def _propose_instructions(
+        self, program: Any, trainset: Any, demos: Any, *_: object, **__: object
+    ) -> dict[int, list[str]]:
+        """DSPy's own pays for one that it drops, and ends the search at an unreadable reply."""
+        from dspy.propose.grounded_proposer import TIPS, GroundedProposer
 
-        texts, lab = self._texts, self._texts.lab
-        original = GroundedProposer.propose_instruction_for_predictor
-
-        def propose_one(proposer: Any, **given: Any) -> str:
-            # MIPROv2 pays for a first instruction and then puts the baseline in its place.
-            if given["demo_set_i"] > 0:
-                request = f"{_AUTHOR}-{given['demo_set_i']}"
+        lab, found = self._lab, [program.text]
+        with dspy.context(adapter=None):
+            proposer = GroundedProposer(
+                self.prompt_model, program, trainset, program_aware=False, rng=self.rng
+            )
+            for number in range(1, self.num_candidates):
+                request, tip = f"{_AUTHOR}-{number}", self.rng.choice(list(TIPS.values()))
+                proposer.use_tip = bool(tip)
                 try:
-                    proposed: str = original(proposer, **given)
-                    texts.admit(proposed, request)
-                    return proposed
-                except dspy.AdapterParseError:  # Left alone, one such reply ends the whole search.
-                    if not lab.history.answer_to(request):
-                        refusal = Refusal(
-                            NO_CANDIDATE, "the reply was cut off or held no instruction"
-                        )
-                        lab.refuse(refusal, [lab.base], _AUTHOR, request=request)
-            return str(texts.signature.instructions)
-
-        GroundedProposer.propose_instruction_for_predictor = propose_one
-        try:
-            return super()._propose_instructions(*arguments, **options)
-        finally:
-            GroundedProposer.propose_instruction_for_predictor = original
+                    proposed = proposer.propose_instruction_for_predictor(
+                        program, program.answer, 0, demos, number, {}, tip
+                    )
+                except dspy.AdapterParseError:
+                    proposed = ""
+                if proposed.strip():
+                    self._rollouts.admit(proposed, request)
+                elif not lab.history.answer_to(request):
+                    refusal = Refusal(NO_CANDIDATE, "the reply was cut off or held no instruction")
+                    lab.refuse(refusal, [lab.base], _AUTHOR, request=request)
+                found.append(proposed if proposed.strip() else program.text)
+        return {0: found}
 
 
 class _Engine:

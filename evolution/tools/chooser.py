@@ -3,7 +3,6 @@
 import re
 import threading
 from pathlib import Path
-from typing import Any
 
 import dspy
 from dspy.lm15 import FunctionTool
@@ -12,14 +11,12 @@ from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.errors import CallError, RunError
 from evolution.domain.footprint import Footprint
-from evolution.domain.rollout import NO_USAGE, Reply, ToolCall
-from evolution.models.llm import Model
+from evolution.domain.rollout import Reply, ToolCall
+from evolution.programs.evolving import ToolsProgram, on_agent
 from evolution.session import Session
 from evolution.text.markdown import fenced
-from evolution.tools.schema import Tool
 from evolution.tools.target import ToolsTarget
 
-_SYSTEM = "Call the tool that fits the user's request. If it needs no tool, answer briefly."
 _HAS_NO_TOOLS = re.compile(
     r"(?:not|n't) support\w* (?:tool|function)|no endpoints found that support tool"
     r"|(?:tools?|tool.(?:use|calling)|function.calling)\W+(?:is |are )?(?:not |un)supported"
@@ -28,25 +25,13 @@ _HAS_NO_TOOLS = re.compile(
 )
 
 
-class _Choose(dspy.Signature):
-    """Choose the tool to call first for the request, or `none` if it needs no tool."""
-
-    tools: str = dspy.InputField()
-    request: str = dspy.InputField()
-    tool: str = dspy.OutputField(desc="the name of one tool, or none")
-    arguments: dict[str, Any] = dspy.OutputField(desc="the call's arguments, or {}")
-
-
 class Chooser:
     def __init__(self, session: Session, target: ToolsTarget, calling: str | None) -> None:
         """`calling` is native or predict. With None, native unless the server says it cannot."""
         self._session, self._target, self._model = session, target, session.models["agent"]
         self._calling = calling or session.journal.get("tool_calling")
         self._lock = threading.Lock()
-        self._options: dict[str, Any] = {
-            "max_tokens": session.settings.max_tokens,
-            "temperature": session.models.temperature(),
-        }
+        self._programs: dict[str, ToolsProgram] = {}
         self.name = f"{self._model.endpoint.model}, offered all {len(target.homes)} tools"
         offered = sum(len(tool.definition.encode()) for tool in target.tools(target.base))
         self.footprint = Footprint(prompt_bytes=offered, ends_at_tool_call=True)
@@ -54,10 +39,11 @@ class Chooser:
 
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:
         attached = "".join(f"\n\n{name}:\n{fenced(text)}" for name, text in task.files.items())
-        request, tools = task.text + attached, self._target.tools(candidate)
+        request, program = task.text + attached, self._program(candidate)
         if self._calling != "predict":
             try:
-                reply = self._native(request, tools)
+                with on_agent(self._session):
+                    reply: Reply = program(task_input=request).attempt
             except (CallError, RunError) as error:
                 # One run never mixes the two ways, or its scores could not be compared.
                 if not _HAS_NO_TOOLS.search(str(error)) or self._settle("predict") != "predict":
@@ -65,7 +51,7 @@ class Chooser:
             else:
                 if self._settle("native") == "native":
                     return reply
-        return self._predicted(request, tools)
+        return self._predicted(request, program)
 
     def _settle(self, calling: str) -> str:
         with self._lock:
@@ -82,38 +68,20 @@ class Chooser:
                 "from a list in its prompt, through dspy.Predict."
             )
 
-    def _native(self, request: str, tools: list[Tool]) -> Reply:
-        offered = tuple(FunctionTool(t.name, t.text or None, dict(t.parameters)) for t in tools)
-        answer = self._model.ask(request, system=_SYSTEM, tools=offered, **self._options)
-        return Reply(answer.text, answer.tool_calls, answer.usage)
+    def _program(self, candidate: Candidate) -> ToolsProgram:
+        with self._lock:
+            if candidate.id not in self._programs:
+                tools = self._target.tools(candidate)
+                offered = [FunctionTool(t.name, t.text or None, dict(t.parameters)) for t in tools]
+                self._programs[candidate.id] = ToolsProgram(offered)
+            return self._programs[candidate.id]
 
-    def _predicted(self, request: str, tools: list[Tool]) -> Reply:
-        listed = "\n\n".join(tool.definition for tool in tools)
-        engine = _Metered(self._model)
-        lm = dspy.LM(self._model.endpoint.model, engine=engine, cache=False, num_retries=0)
-        config = {name: value for name, value in self._options.items() if value is not None}
+    def _predicted(self, request: str, program: ToolsProgram) -> Reply:
         try:
-            with dspy.context(lm=lm, adapter=dspy.ChatAdapter(use_json_adapter_fallback=False)):
-                chosen = dspy.Predict(_Choose, **config)(tools=listed, request=request)
+            with on_agent(self._session) as lm:
+                chosen = program(task_input=request, is_native=False)
         except dspy.DSPyError as error:
-            raise engine.error or CallError(f"the choice is unreadable: {error}"[:400]) from None
+            raise CallError(f"the choice is unreadable: {error}"[:400]) from None
         name = chosen.tool.strip("`'\" \n")
         calls = () if name.lower() in ("", "none") else (ToolCall(name, chosen.arguments),)
-        return Reply("", calls, engine.usage)
-
-
-class _Metered:
-    """DSPy's engine for one rollout. It keeps what DSPy would lose: the usage, and our error."""
-
-    def __init__(self, model: Model) -> None:
-        self._model, self.usage = model, NO_USAGE
-        self.error: Exception | None = None
-
-    def complete(self, request: Any) -> Any:
-        try:
-            response = self._model.complete(request)
-            self.usage += self._model.answer_in(response).usage
-        except Exception as error:
-            self.error = error
-            raise
-        return response
+        return Reply("", calls, lm.answers[-1].usage)

@@ -97,7 +97,8 @@ class CommandAgent:
         if session.settings.toolsets:
             raise InputError("--toolsets does not reach --agent-cmd, which has its own. Drop it.")
         self.name = f"command: {shorten(scrub(command), 200)}"
-        self._needs_cost = session.settings.max_cost is not None
+        settings = session.settings
+        self._needs_cost = settings.max_cost is not None and not settings.allow_unpriced_cmd
         self._run = UserCommand("--agent-cmd", command, "agent", session, session.settings.timeout)
 
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:

@@ -118,6 +118,9 @@ class AgentSettings(Flags):
     )
     allow_network: bool = flag(False, "Let the agent's tools reach the network from the sandbox.")
     agent_cmd: str | None = flag(None, "Your own agent, as a shell command.", metavar="CMD")
+    allow_unpriced_cmd: bool = flag(
+        False, "Let --max-cost leave out an --agent-cmd that reports no cost."
+    )
     transfer_model: str | None = flag(
         None, "Also measure a proven change with this as the agent's model.", metavar="MODEL"
     )
@@ -235,7 +238,15 @@ class MonitorSettings(Flags):
     )
     weekly_runs: int = flag(1, "Most runs to start in seven days.", least=0)
     weekly_rollouts: int = flag(3000, "Most rollouts in seven days.", least=0)
-    weekly_cost: float | None = flag(None, "Most US dollars in seven days.", least=0, metavar="USD")
+    weekly_cost: float | None = flag(
+        None, "Most US dollars in seven days, or `inf`.", least=0, metavar="USD"
+    )
+    default_weekly_cost: float | None = flag(
+        None,
+        "The same, where nothing sets --weekly-cost. A new schedule gives 10.",
+        least=0,
+        metavar="USD",
+    )
     judge_history: bool = flag(False, "Also have the judge score each new use. This spends.")
     all_phases: bool = flag(False, "Start a phase though the earlier ones have proved nothing yet.")
     env_file: Path | None = flag(

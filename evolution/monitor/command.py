@@ -10,7 +10,7 @@ from evolution.cli.options import Command, given_flags, json_option, settings_op
 from evolution.domain.settings import MonitorSettings
 
 if TYPE_CHECKING:
-    from evolution.monitor.week import Digest
+    from evolution.monitor.digest import Digest
 
 _MOST_LISTED = 10
 
@@ -22,7 +22,7 @@ _MOST_LISTED = 10
 @settings_options()
 @click.pass_context
 def monitor(ctx: click.Context, quiet: bool, as_json: bool, **flags: Any) -> None:
-    """Read the new history, follow reviews, and evolve what most needs it.
+    """Check what changed, read the new history and reviews, and evolve what most needs it.
 
     With --dry-run it prints the triage alone. Exits 1 if any target failed.
     """
@@ -37,9 +37,9 @@ def monitor(ctx: click.Context, quiet: bool, as_json: bool, **flags: Any) -> Non
         digest = week.look() if flags["dry_run"] else week.act()
     if as_json:
         click.echo(json.dumps([asdict(row) for row in digest.ranked], indent=2))
-        for line in digest.news + digest.quiet + digest.errors:
+        for line in digest.message() if digest.page else digest.errors:
             warn(line)
-    elif not quiet or digest.news or digest.errors:
+    elif not quiet or digest.has_news or digest.errors:
         _show(digest, with_triage=not quiet)
     ctx.exit(1 if digest.errors else 0)
 
@@ -51,8 +51,6 @@ def _show(digest: "Digest", with_triage: bool) -> None:
         click.echo(f"{row.priority:6.1f}  {row.target}: {row.why}")
         if row.held_back:
             click.secho(f"        No run: {row.held_back}", dim=True)
-    if digest.page:
-        click.echo(
-            "\n" * with_triage + "\n".join(digest.news + digest.errors or ["Nothing needs you."])
-        )
-        click.echo("\n".join([*digest.quiet, f"Trends: {digest.page}"]))
+    lines = [*digest.message(), f"Trends: {digest.page}"] if digest.page else digest.errors
+    if lines:
+        click.echo("\n" * with_triage + "\n".join(lines))

@@ -33,6 +33,7 @@ def build_server(flags: list[str]) -> MCPServer:
     def plan(
         target: str,
         objective: Literal["score", "shorter"] = "score",
+        complaint: str | None = None,
         dataset_path: str | None = None,
         max_rollouts: int | None = None,
         max_cost: float | None = None,
@@ -40,9 +41,10 @@ def build_server(flags: list[str]) -> MCPServer:
         """Quote a run's calls and cost, and the gain that it can prove. Spends nothing.
 
         `target` is a skill's name, `tools`, or a prompt section such as `prompt:MEMORY_GUIDANCE`.
+        `complaint` is what a skill does wrong, in the user's words. Cases are written from it.
         """
         request = request_for(target)
-        chosen = {"objective": objective, "dataset-path": dataset_path}
+        chosen = {"objective": objective, "dataset-path": dataset_path, "complaint": complaint}
         limits = {"max-rollouts": max_rollouts, "max-cost": max_cost}
         given = [
             f"--{flag}={value}" for flag, value in (chosen | limits).items() if value is not None

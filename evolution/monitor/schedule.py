@@ -15,11 +15,12 @@ import jinja2
 from cronsim import CronSim, CronSimError
 
 from evolution.domain.errors import InputError, RunError
-from evolution.store.config import config_path
+from evolution.store.config import Config, config_path, read_config
 from evolution.system import checkout, process
 from evolution.system.folders import hermes_home, state_home, write_atomically
 
 JOB_NAME = "evolution-weekly"
+WEEKLY_USD = 10
 _PASSED_ON = ("HERMES_HOME", "HERMES_AGENT_REPO", "GITHUB_API_URL", "GITHUB_REPOSITORY", "PATH")
 
 
@@ -28,6 +29,7 @@ class Weekly:
     cron: str
     config: Path | None
     repo: Path | None
+    weekly_cost: float | None = None
 
     def __post_init__(self) -> None:
         advice = "Give five fields, such as '0 3 * * 1'."
@@ -39,9 +41,16 @@ class Weekly:
         except CronSimError as error:
             raise InputError(f"--cron is {self.cron!r}: {str(error).lower()}. {advice}") from None
 
+    @property
+    def limit(self) -> list[str]:
+        """The default gives way to the settings file, should the user set a limit there later."""
+        if self.weekly_cost is None:
+            return ["--default-weekly-cost", str(WEEKLY_USD)]
+        return ["--weekly-cost", f"{self.weekly_cost:g}"]
+
     def script(self, *, detached: bool, env_file: Path | None = None) -> bytes:
         """It names no key. A scheduler gives a job few variables, so the others are written out."""
-        command = [sys.executable, "-P", "-m", "evolution.monitor", "--quiet"]
+        command = [sys.executable, "-P", "-m", "evolution.monitor", "--quiet", *self.limit]
         if config_path(self.config).exists():
             command += ["--config", str(config_path(self.config))]
         if self.repo:
@@ -197,6 +206,11 @@ class Workflow:
         self._root = origin.root if origin else None
         self._path = (self._root or Path.cwd()) / ".github" / "workflows" / f"{JOB_NAME}.yml"
 
+    def settings(self, named: Path | None) -> Config:
+        """Those that a runner will read."""
+        path = named or (self._root or Path.cwd()) / "evolution.toml"
+        return read_config(path) if path.exists() else Config()
+
     def install(self, weekly: Weekly) -> str:
         if self._root is None:
             raise InputError("A workflow needs a git repository. Run this in one, or give --repo.")
@@ -211,7 +225,11 @@ class Workflow:
             )
         if self._path.exists() and not self.show():
             raise InputError(f"{self._path} was not written by this command. Move it away first.")
-        _write(self._path, _render("weekly.yml", cron=weekly.cron, config=inside), mode=0o644)
+        _write(
+            self._path,
+            _render("weekly.yml", cron=weekly.cron, config=inside, limit=" ".join(weekly.limit)),
+            mode=0o644,
+        )
         return (
             f"Commit {self._path}. In the repository's settings, set the variable EVOLUTION_SOURCE "
             "to the git URL that pip installs this tool from, add your model's key as a secret, "

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from evolution.cli.options import Command, given_flags, settings_options
+from evolution.domain.settings import MonitorSettings, Settings
 
 if TYPE_CHECKING:
     from evolution.monitor.schedule import Scheduler
@@ -28,6 +29,12 @@ _PLACES = ("hermes", "crontab", "github")
     show_default=True,
     help="Where Hermes sends the news, such as telegram.",
 )
+@click.option(
+    "--weekly-cost",
+    type=float,
+    metavar="USD",
+    help="Most US dollars in seven days, or `inf`. Default: the settings file's, else 10.",
+)
 @settings_options(only=["repo", "hermes_python"])
 @click.pass_context
 def schedule(
@@ -36,10 +43,12 @@ def schedule(
     place: str | None,
     cron: str,
     deliver: str,
+    weekly_cost: float | None,
     repo: Path | None,
     hermes_python: str | None,
 ) -> None:
     """Install, show or remove the weekly `evolve monitor` job."""
+    from evolution.monitor.limit import about_the_limit
     from evolution.monitor.schedule import Crontab, HermesCron, Weekly, Workflow
     from evolution.store.config import config_path
 
@@ -47,17 +56,27 @@ def schedule(
     if place in ("crontab", "github") and typed.keys() & {"deliver", "hermes_python"}:
         raise click.UsageError("--deliver and --hermes-python are only for --with hermes.")
     has_own_keys = "env_file" in ctx.meta["config"].monitor
+    workflow = Workflow(repo if place == "github" else None)
     schedulers: dict[str, Scheduler] = {
         "hermes": HermesCron(hermes_python, deliver, has_own_keys),
         "crontab": Crontab(),
-        "github": Workflow(repo if place == "github" else None),
+        "github": workflow,
     }
     if action == "install":
         place, config = place or "hermes", ctx.meta["config_path"]
-        advice = schedulers[place].install(
-            Weekly(" ".join(cron.split()), config, typed.get("repo"))
+        chosen = {} if weekly_cost is None else {"weekly_cost": weekly_cost}
+        saved = workflow.settings(config) if place == "github" else ctx.meta["config"]
+        limits = list(
+            about_the_limit(
+                Settings(**saved.settings), MonitorSettings(**{**saved.monitor, **chosen})
+            )
         )
-        click.echo(f"Installed in {place}: {schedulers[place].show()}\n{advice}")
+        advice = schedulers[place].install(
+            Weekly(" ".join(cron.split()), config, typed.get("repo"), weekly_cost)
+        )
+        click.echo(
+            "\n".join([f"Installed in {place}: {schedulers[place].show()}", *limits, advice])
+        )
         if place != "github":
             click.echo(
                 f"Settings are read from {config_path(config)}. Try them: evolve monitor --dry-run"

@@ -33,7 +33,7 @@ jobs:
       - if: github.event.schedule != '47 4 */3 * *'
         run: |
           pip install "${EVOLUTION_SOURCE:?Set the repository variable EVOLUTION_SOURCE}"
-          evolve monitor --repo . --config [[ config ]] --open-pr
+          evolve monitor --repo . --config [[ config ]] --open-pr [[ limit ]]
         env:
           GITHUB_TOKEN: ${{ github.token }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}

@@ -51,7 +51,9 @@ def test_an_unpriced_model_gets_a_way_forward(install, project, own_home, server
     assert 'price = ["openai/own=IN,OUT"]' in install(model)[0]
     record_uses(own_home, "triage", time.time(), corrected=4)
 
-    said = evolve("monitor", "--quiet", "--default-weekly-cost", 10, "--repo", project.repo, status=1)
+    said = evolve(
+        "monitor", "--quiet", "--default-weekly-cost", 10, "--repo", project.repo, status=1
+    )
 
     assert "weekly_cost = inf" in said and not server.requests
     assert "No price" not in install(f'{model}price = ["openai/own=0,0"]')[0]
@@ -84,7 +86,9 @@ def test_a_breaking_change_is_told_until_it_is_undone_and_starts_no_run(project,
 
 def test_triage_weighs_findings_and_commands_that_keep_failing(project, own_home):
     project.commit({"skills/ship/SKILL.md": "---\nname: ship\ndescription: Ship it.\n---\nGo.\n"})
-    project.commit({"skills/torn/SKILL.md": "---\nname: torn\ndescription: Old.\n---\nSee [a](a.md).\n"})
+    project.commit(
+        {"skills/torn/SKILL.md": "---\nname: torn\ndescription: Old.\n---\nSee [a](a.md).\n"}
+    )
     history = HermesHistory(own_home / ".hermes")
     for number in range(3):
         history.talk(f"route {number}")

@@ -73,7 +73,7 @@ def decide_at_cost(run: Search, **swapped: Any) -> None:
         (replace(search, **swapped) if swapped else search)(lab)
 
     charged.name, charged.batch_size = proposer.name, proposer.batch_size
-    lab.proposer, run.method = charged, replace(run.method, search=with_everything)
+    lab.proposals.proposer, run.method = charged, replace(run.method, search=with_everything)
     run.decide()
 
 

@@ -15,15 +15,16 @@ from pathlib import Path
 from statistics import fmean, stdev
 
 from evolution.core.evaluator import Evaluator
+from evolution.core.guardrails import Guardrails
 from evolution.domain.candidate import Candidate, Origin, Refusal
 from evolution.domain.case import Case, Task
 from evolution.domain.progress import Progress
 from evolution.domain.rollout import Reply
 from evolution.domain.settings import Settings
+from evolution.flow.groundwork import open_lab
 from evolution.flow.one_score import own_grade
 from evolution.search import eve
 from evolution.search.brief import Brief, Proposal
-from evolution.search.lab import Lab
 from evolution.session import Session
 from evolution.system.text_files import TextFiles
 
@@ -78,7 +79,8 @@ def decades_gained(kind: str, step: float, seed: int) -> float:
         settings = Settings(iterations=PROPOSALS, seed=seed, workers=1)
         session = Session(settings, Progress(), None, cleanup)
         evaluator = Evaluator(session, Distance(), own_grade)
-        lab = Lab(session, target, evaluator, Racer(kind == "evolving", step), cases, cases)
+        guardrails, racer = Guardrails.for_search(target, cases), Racer(kind == "evolving", step)
+        lab = open_lab(session, guardrails, evaluator, racer, cases, cases)
         eve.EVE(lab)
         return DECADES * lab.gain(lab.history.head, cases)[0]
 

@@ -26,7 +26,7 @@ from evolution.flow.searching import ended
 from evolution.search import edits
 from evolution.search.brief import Proposer
 from evolution.search.finalists import MOST_FINALISTS, Finalist
-from evolution.search.lab import PROBE
+from evolution.search.history import PROBE
 from evolution.session import Session
 from evolution.text import hunks
 from evolution.text.lines import count
@@ -99,7 +99,7 @@ class _FixSearch(ScoreSearch):
         lab, repeats = self.lab, self.plan.repeats
         if refusal := self.plan.refusal(lab.settings.max_rollouts):
             return ended(lab.base, refusal)
-        lab.session.progress.stage("Running the reproduction on the baseline")
+        lab.progress.stage("Running the reproduction on the baseline")
         if (passes := self._passes(lab.base)) == repeats:
             gone = verdict.unproven("no_headroom", "the reproduction passes on the baseline")
             next_step = "Give a reproduction that exits 1 on this commit."
@@ -132,7 +132,7 @@ class _FixSearch(ScoreSearch):
         frozen = "signatures, registrations, error handling and safety checks are as they were"
         reviews = review_gates(self.lab.target)
         for fix in fixes[:MOST_FINALISTS]:
-            self.lab.session.progress.stage("Cutting the fix down, and proving it")
+            self.lab.progress.stage("Cutting the fix down, and proving it")
             versions = {version.id: version for version in (self._smallest(fix), fix)}.values()
             reviewed = tuple(review(self._shipped(v)) for review in reviews for v in versions)
             if any(refusals_in(reviewed)):
@@ -160,7 +160,7 @@ class _FixSearch(ScoreSearch):
     def _smallest(self, fix: Candidate) -> Candidate:
         """Take out one hunk at a time, last first, so that an import outlasts its uses."""
         lab, kept, smallest = self.lab, list(self._hunks(fix)), fix
-        lab.session.budget.set_aside(self.plan.repeats + len(self.edges) + 1)
+        lab.budget.set_aside(self.plan.repeats + len(self.edges) + 1)
         try:
             for hunk in kept[::-1][:_MOST_CUTS]:
                 rest = [other for other in kept if other is not hunk]
@@ -168,8 +168,8 @@ class _FixSearch(ScoreSearch):
                 if rest and self._is_as_good(trial, fix):
                     kept, smallest = rest, trial
         except BudgetSpent as limit:
-            lab.session.note(f"The fix may hold idle hunks: {limit}.")
-        lab.session.budget.set_aside(0)
+            lab.adviser.note(f"The fix may hold idle hunks: {limit}.")
+        lab.budget.set_aside(0)
         return smallest
 
     def _is_as_good(self, trial: Candidate, fix: Candidate) -> bool:

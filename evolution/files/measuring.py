@@ -98,17 +98,17 @@ class _MeasuredSearch(ScoreSearch):
     """The search's best score is the luckiest, so the finalists are measured again."""
 
     def __call__(self) -> Found:
-        lab, session, limit = self.lab, self.lab.session, self.lab.settings.max_rollouts
+        lab, limit = self.lab, self.lab.settings.max_rollouts
         if refusal := self.plan.refusal(limit):
             return ended(lab.base, refusal)
-        session.progress.stage("Measuring the baseline")
+        lab.progress.stage("Measuring the baseline")
         (baseline,) = lab.measure(lab.base, lab.train)
         if baseline.score == 1:
             done = verdict.unproven("no_headroom", "the baseline has the best score there is")
             next_step = "Raise `best`, or make the steps harder."
             return ended(lab.base, replace(done, next_step=next_step))
         if not baseline.score:
-            session.note(f"The baseline has the worst score. {baseline.feedback[:300]}")
+            lab.adviser.note(f"The baseline has the worst score. {baseline.feedback[:300]}")
         room = (MOST_FINALISTS + 1) * _TO_CHOOSE
         if limit and limit < self.plan.proof + 3 * room:
             room = 0
@@ -121,14 +121,14 @@ class _MeasuredSearch(ScoreSearch):
         )
 
     def _ranked_again(self, best: list[Candidate]) -> list[Candidate]:
-        session, evaluator = self.lab.session, self.lab.evaluator
-        session.budget.set_aside(self.plan.proof)
-        session.progress.stage("Measuring the finalists again")
+        lab, evaluator = self.lab, self.lab.evaluator
+        lab.budget.set_aside(self.plan.proof)
+        lab.progress.stage("Measuring the finalists again")
         try:
             evaluator.run((candidate, case, 0) for candidate in best for case in self.again)
             evaluator.measure(self.lab.base, self.again if best else ())
         except BudgetSpent as spent:
-            session.note(f"One measurement chose the finalist: {spent}.")
+            lab.adviser.note(f"One measurement chose the finalist: {spent}.")
             return best
         return sorted(best, key=lambda c: -(evaluator.mean(c, self.again) or 0.0))
 

@@ -1,12 +1,22 @@
 """What every kind of job sets up in the same way."""
 
+from collections.abc import Sequence
+
 from evolution.core.dataset_builder import Dataset
 from evolution.core.evaluator import Evaluator, Grades
+from evolution.core.fitness import Grader
+from evolution.core.guardrails import Guardrails
 from evolution.core.pr_builder import Publisher
 from evolution.core.soundness import require_working_setups
 from evolution.domain.candidate import Candidate, Target
+from evolution.domain.case import Case
 from evolution.domain.rollout import Agent
+from evolution.search.adviser import Adviser
+from evolution.search.brief import Proposer
+from evolution.search.history import History
+from evolution.search.lab import Lab
 from evolution.search.methods import chosen_method
+from evolution.search.proposals import Proposals
 from evolution.session import Session
 
 
@@ -33,6 +43,49 @@ def evaluator_for(
     session.pin("cases", dataset.fingerprint)
     require_working_setups(session, dataset.cases)
     return Evaluator(session, agent, grader)
+
+
+def open_lab(
+    session: Session,
+    guardrails: Guardrails,
+    evaluator: Evaluator,
+    proposer: Proposer,
+    train: Sequence[Case],
+    val: Sequence[Case],
+    *,
+    repairs: int = 0,
+    goal: str | None = None,
+) -> Lab:
+    """`repairs` is the method's own number, which the settings may overrule."""
+    settings, target, journal = session.settings, guardrails.target, session.journal
+    cheap = guardrails.only("candidate")  # The others may know the holdout.
+    history = History(journal, target.base, cheap.first_refusal, session.budget, session.progress)
+    workers, retry = session.workers, session.retry
+    proposals = Proposals(
+        proposer,
+        history,
+        target,
+        train,
+        settings=settings,
+        workers=workers,
+        retry=retry,
+        repairs=repairs if settings.repairs is None else settings.repairs,
+        goal=goal,
+    )
+    return Lab(
+        settings=settings,
+        target=target,
+        train=train,
+        val=val,
+        evaluator=evaluator,
+        proposals=proposals,
+        adviser=Adviser(
+            session.models, retry, workers, journal, lambda c: Grader(session, [c]), session.note
+        ),
+        history=history,
+        budget=session.budget,
+        progress=session.progress,
+    )
 
 
 def publisher_for(session: Session, target: Target) -> Publisher | None:

@@ -15,7 +15,7 @@ _COMMIT = Row[str]("scratch_commit")
 def keep_lineage(session: Session, findings: Findings) -> Findings:
     """The refs are no branches: git neither lists nor pushes them unasked. Safe to repeat."""
     origin, base = findings.target.origin, findings.target.base
-    history = History(session.journal, base)
+    history = History(session.journal, base, lambda _: None, session.budget, session.progress)
     if origin.commit is None or not history.candidates():
         return findings
     folder = f"refs/evolution/{session.started_at}-{session.id[:4]}"

@@ -36,7 +36,7 @@ from evolution.flow.first_look import (
     notice_one_reply,
     watch_a_comparison,
 )
-from evolution.flow.groundwork import evaluator_for, publisher_for
+from evolution.flow.groundwork import evaluator_for, open_lab, publisher_for
 from evolution.flow.job import Job, Remark
 from evolution.flow.proving import PairedProver, alpha_of
 from evolution.flow.remarks import fill_in_scores
@@ -44,7 +44,6 @@ from evolution.flow.searching import CaseSearch, Given, proposals_that_fit
 from evolution.flow.transfer import Transfer
 from evolution.search.brief import Proposer
 from evolution.search.cuts import Cutter
-from evolution.search.lab import Lab
 from evolution.search.method import Method
 from evolution.search.methods import chosen_method
 from evolution.search.proposers import chosen_proposer
@@ -98,17 +97,9 @@ def search_job(session: Session, setup: Setup) -> Job:
         *map(on_finalists, benchmark_gate.gates(session, target)),
     ]
     guardrails = Guardrails.for_search(target, dataset.train + dataset.val, own)
-    repairs = method.repairs if settings.repairs is None else settings.repairs
     practice = dataset.train, dataset.val or dataset.train
-    lab = Lab(
-        session,
-        target,
-        evaluator,
-        proposer,
-        *practice,
-        repairs,
-        guardrails=guardrails,
-        goal=setup.goal,
+    lab = open_lab(
+        session, guardrails, evaluator, proposer, *practice, repairs=method.repairs, goal=setup.goal
     )
 
     def plan_now() -> Plan:

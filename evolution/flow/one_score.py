@@ -12,6 +12,7 @@ from evolution.domain.case import Case
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Grade, Reply
 from evolution.domain.settings import FOR_CASES_ONLY, Settings, flag_name
+from evolution.flow.groundwork import open_lab
 from evolution.flow.searching import MethodSearch, Stop, proposals_that_fit
 from evolution.search.brief import Proposer
 from evolution.search.code_methods import REPAIRS
@@ -51,9 +52,10 @@ def lab_for(
     fitness: Case,
     goal: str,
 ) -> Lab:
-    repairs = REPAIRS if session.settings.repairs is None else session.settings.repairs
-    target, cases = guardrails.target, [fitness]
-    return Lab(session, target, evaluator, proposer, cases, cases, repairs, goal, guardrails)
+    cases = [fitness]
+    return open_lab(
+        session, guardrails, evaluator, proposer, cases, cases, repairs=REPAIRS, goal=goal
+    )
 
 
 def plan_for(lab: Lab, method: Method, *, repeats: int, proof: int, alpha: float) -> Plan:

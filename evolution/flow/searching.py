@@ -11,9 +11,10 @@ from evolution.domain.errors import BudgetSpent
 from evolution.flow.job import Found
 from evolution.report.findings import Course, Variant
 from evolution.search.finalists import Finalist
-from evolution.search.history import NO_CANDIDATE, Node
-from evolution.search.lab import NOTHING_LEFT, PROBE, Lab
+from evolution.search.history import NO_CANDIDATE, PROBE, Node
+from evolution.search.lab import Lab
 from evolution.search.method import Method
+from evolution.search.proposals import NOTHING_LEFT
 
 
 def ended(shown: Candidate, why: Verdict) -> Found:
@@ -86,17 +87,17 @@ class MethodSearch:
 
     def explore(self, *, set_aside: int) -> Stop:
         """Let the method search, keeping `set_aside` rollouts for what follows."""
-        lab, session = self.lab, self.lab.session
-        session.budget.set_aside(set_aside)
-        session.progress.stage(f"Searching with {self.method.name}")
+        lab = self.lab
+        lab.budget.set_aside(set_aside)
+        lab.progress.stage(f"Searching with {self.method.name}")
         try:
             self.method.search(lab)
         except BudgetSpent as limit:
             return Stop(str(limit), at_a_limit=True)
         finally:
-            session.budget.keep_back(0)
-        ran_out = NOTHING_LEFT if lab.proposals_left > 0 else "it used all its iterations"
-        return Stop(lab.gave_up or ran_out)
+            lab.budget.keep_back(0)
+        ran_out = NOTHING_LEFT if lab.proposals.left > 0 else "it used all its iterations"
+        return Stop(lab.proposals.gave_up or ran_out)
 
     def why_none(self, stop: Stop, no_gain: str) -> Verdict:
         history = self.lab.history
@@ -126,7 +127,7 @@ class MethodSearch:
             author=node.author,
             rollouts=node.rollouts,
             val=lab.evaluator.mean(candidate, lab.val) if candidate else None,
-            estimate=lab.estimate(candidate) if candidate else None,
+            estimate=lab.history.estimate(candidate) if candidate else None,
             growth_bytes=lab.growth_bytes(candidate) if candidate else None,
             refused=node.refusal.guardrail if node.refusal else None,
         )
@@ -143,14 +144,14 @@ class CaseSearch(MethodSearch):
     """Raises InputError if the baseline's first rollouts met only an empty sandbox."""
 
     def __call__(self) -> Found:
-        lab, session = self.lab, self.lab.session
-        if refusal := self.plan_now().refusal(session.settings.max_rollouts):
+        lab = self.lab
+        if refusal := self.plan_now().refusal(lab.settings.max_rollouts):
             return ended(lab.base, refusal)
         self.record_splits()
         plan = self.plan_now()
-        session.budget.set_aside(plan.proof // plan.repeats)
+        lab.budget.set_aside(plan.proof // plan.repeats)
         try:
-            session.progress.stage("Measuring the baseline")
+            lab.progress.stage("Measuring the baseline")
             if self._has_no_headroom():
                 why = "the baseline passes every practice case"
                 return ended(lab.base, verdict.unproven("no_headroom", why))
@@ -159,10 +160,10 @@ class CaseSearch(MethodSearch):
             stop = self.explore(set_aside=plan.proof + plan.extras)
         except BudgetSpent as limit:
             stop = Stop(str(limit), at_a_limit=True)
-        session.progress.note(
+        lab.progress.note(
             f"The search stopped after {lab.history.proposals} proposals: {stop.reason}."
         )
-        session.budget.set_aside(plan.after_the_choice)
+        lab.budget.set_aside(plan.after_the_choice)
         no_gain = "no edit did well enough on validation to be worth a proof"
         return Found(
             finalists=self._finalists(),
@@ -174,7 +175,7 @@ class CaseSearch(MethodSearch):
 
     def _finalists(self) -> Iterator[Finalist]:
         for finalist in self.method.finalists(self.lab):
-            self.lab.session.progress.stage("Checking a finalist")
+            self.lab.progress.stage("Checking a finalist")
             yield finalist
 
     def _has_no_headroom(self) -> bool:

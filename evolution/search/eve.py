@@ -4,13 +4,11 @@ import math
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import groupby, permutations
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from evolution.domain.candidate import Candidate
 from evolution.domain.errors import CallError
-from evolution.programs.asking import ask
 from evolution.search import population
 from evolution.search.brief import Brief, Evidence, Proposal
 from evolution.search.history import Node
@@ -18,6 +16,7 @@ from evolution.search.lab import Lab
 from evolution.search.loop import Turn
 from evolution.search.population import Member
 from evolution.search.templating import render
+from evolution.store.rows import Row
 from evolution.text.secrets import scrub
 
 T = TypeVar("T")
@@ -43,6 +42,17 @@ class Agent:
     log: str = "It has not raced yet."
 
 
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    turn: int
+    race: int
+    agent: int
+    node: int
+
+
+_ENTRY = Row[_Entry]("racer")
+
+
 def rated(ratings: Mapping[int, float], scores: Sequence[tuple[int, float]]) -> dict[int, float]:
     """After one race. Every pair counts, from the ratings before it."""
     after = dict(ratings)
@@ -56,16 +66,16 @@ def rated(ratings: Mapping[int, float], scores: Sequence[tuple[int, float]]) -> 
 def agents(lab: Lab, before: float = math.inf) -> list[Agent]:
     """A fold over the races that began before that turn."""
     found = [Agent(FIRST_GUIDANCE)]
-    entries = {row["turn"]: row for row in lab.session.journal.rows("racer")}
-    ordered = [entries[turn] for turn in sorted(entries) if entries[turn]["race"] < before]
-    for _, group in groupby(ordered, key=lambda row: row["race"]):
+    entries = {row.turn: row for row in _ENTRY.all(lab.history.journal)}
+    ordered = [entries[turn] for turn in sorted(entries) if entries[turn].race < before]
+    for _, group in groupby(ordered, key=lambda row: row.race):
         race = [(row, *_result(lab, row)) for row in group]
-        scores = [(row["agent"], score) for row, score, _ in race]
+        scores = [(row.agent, score) for row, score, _ in race]
         ratings = rated({n: found[n].rating for n, _ in scores}, scores)
         for row, _, log in race:
-            agent = replace(found[row["agent"]], rating=ratings[row["agent"]], log=log)
-            found[row["agent"]] = agent
-            revised = lab.history.node(row["node"]).notes.get("guidance")
+            agent = replace(found[row.agent], rating=ratings[row.agent], log=log)
+            found[row.agent] = agent
+            revised = lab.history.node(row.node).notes.get("guidance")
             if revised and all(revised != other.guidance for other in found):
                 found.append(replace(agent, guidance=revised))
     return found
@@ -110,8 +120,7 @@ def propose(turn: Turn, parents: Sequence[Candidate], evidence: Sequence[Evidenc
         workspace=WORKSPACE if racer.has_a_folder else None,
     )
     node = lab.propose(parents[0], evidence, guidance=guidance, proposer=racer).result()
-    entry = {"turn": turn.number, "race": turn.first_of_round, "agent": own, "node": node.number}
-    lab.session.journal.add("racer", entry)
+    _ENTRY.add(lab.history.journal, _Entry(turn.number, turn.first_of_round, own, node.number))
     return node
 
 
@@ -122,7 +131,7 @@ class Racer:
         self._lab, self._proposer = lab, lab.proposer
         self._agent, self._references = agent, references
         self.name, self.batch_size = lab.proposer.name, lab.proposer.batch_size
-        self.has_a_folder = "proposer" not in lab.session.models.in_use
+        self.has_a_folder = not lab.adviser.has_model
 
     def __call__(self, brief: Brief) -> Proposal:
         agent, references = self._agent, self._references
@@ -148,12 +157,11 @@ class Racer:
         """A model has no file to edit, so it is asked."""
         from evolution.programs.revising import ReviseGuidance
 
-        session = self._lab.session
-        revise = partial(ask, session.models["proposer"], ReviseGuidance, its_brief=brief.context)
+        adviser, inputs = self._lab.adviser, {"its_guidance": agent.guidance}
         try:
-            return str(session.retry(lambda: revise(its_guidance=agent.guidance)).guidance)
+            return str(adviser.ask(ReviseGuidance, its_brief=brief.context, **inputs).guidance)
         except CallError as error:  # The edit is paid for, and stands without it.
-            session.note(f"Some guidance was not revised: {error}")
+            adviser.note(f"Some guidance was not revised: {error}")
             return ""
 
     def _with_guidance(self, proposal: Proposal, guidance: str) -> Proposal:
@@ -171,9 +179,9 @@ def _references(turn: Turn) -> list[Member]:
     return by_rank(ranked, _REFERENCE_SOLUTIONS, _shared(turn, "solutions"))
 
 
-def _result(lab: Lab, entry: Mapping[str, Any]) -> tuple[float, str]:
+def _result(lab: Lab, entry: _Entry) -> tuple[float, str]:
     """An edit that was refused loses to any that was scored."""
-    node = lab.history.node(entry["node"])
+    node = lab.history.node(entry.node)
     outcome = lab.history.outcomes.get(node.number)
     if not outcome or (score := outcome.notes.get("score")) is None:
         return (

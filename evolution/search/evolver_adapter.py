@@ -60,7 +60,7 @@ class _Server:
         if "evaluate" in request:
             score = population.val_score(lab, lab.history.candidate(request["evaluate"]))
             return None if score == 1 and lab.settings.objective == "score" else {"score": score}
-        if lab.proposals_left <= 0 or self._idle > lab.settings.iterations:
+        if lab.proposals.left <= 0 or self._idle > lab.settings.iterations:
             return None
         parent = lab.history.candidate(request["mutate"])
         evidence = seams.round_robin(Turn(lab, self._turns), parent)

@@ -66,7 +66,7 @@ class Adapter:
 
     def is_done(self, state: Any) -> bool:
         # On batches that all pass GEPA spends nothing, so no budget would ever stop it.
-        if self._lab.proposals_left <= 0 or self._idle_batches >= self._patience:
+        if self._lab.proposals.left <= 0 or self._idle_batches >= self._patience:
             return True
         with escaping():
             return self._lab.settings.objective == "score" and any(
@@ -119,7 +119,7 @@ class Adapter:
         failed = any(
             item.rollout.score is not None and not item.rollout.passed for item in evidence
         )
-        if lab.proposals_left <= 0 or not (failed or lab.settings.objective == "shorter"):
+        if lab.proposals.left <= 0 or not (failed or lab.settings.objective == "shorter"):
             self._idle_batches += 1
             return None
         self._idle_batches = 0

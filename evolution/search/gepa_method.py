@@ -14,15 +14,18 @@ _AT_ONCE = Row[int]("gepa_at_once")
 
 
 def _uses_the_front(lab: Lab) -> bool:
-    """A cut aims at no failing case, so there is none to race it on."""
-    return lab.settings.objective == "shorter" or _AT_ONCE.get(lab.session.journal) is not None
+    """A cut, or a search for one score, has no failing cases to race an edit on."""
+    has_no_aim = (
+        lab.settings.objective == "shorter" or len({c.key for c in (*lab.train, *lab.val)}) == 1
+    )
+    return has_no_aim or _AT_ONCE.get(lab.history.journal) is not None
 
 
 def _search(lab: Lab) -> None:
     from evolution.search import gepa_adapter, gepa_racing
 
     if _uses_the_front(lab):
-        gepa_adapter.search(lab, _AT_ONCE.get(lab.session.journal) or 1)
+        gepa_adapter.search(lab, _AT_ONCE.get(lab.history.journal) or 1)
     else:
         gepa_racing.search(lab)
 

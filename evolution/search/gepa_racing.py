@@ -30,9 +30,8 @@ R = TypeVar("R")
 
 def search(lab: Lab) -> None:
     """A resumed run starts GEPA from the head, once the edits that it had paid for are judged."""
-    lab.count_earlier_proposals()
     racing = _Racing(lab)
-    lab.finish_batches(racing.at_once)
+    lab.go_on(racing.at_once)
     racing.judge_edits()
     try:
         optimize(
@@ -60,12 +59,12 @@ class _Racing:
         self._edits = lab.history.undecided()
 
     def is_done(self, state: Any) -> bool:
-        return self._lab.proposals_left <= 0 or not self._has_failures
+        return self._lab.proposals.left <= 0 or not self._has_failures
 
     def sample_tasks(self, state: Any, *_: object) -> list[Any]:
         """The parent is the newest program. Each minibatch is one case that it is known to fail."""
         lab, claims, first = self._lab, Claims(), len(self._lab.history.nodes)
-        size = min(self.at_once, lab.proposals_left, max(1, aiming.patience_left(lab)))
+        size = min(self.at_once, lab.proposals.left, max(1, aiming.patience_left(lab)))
         turns = [Turn(lab, first + n, self.at_once, first, claims) for n in range(size)]
         with escaping():
             shown = _on_lanes(partial(aiming.sample, parent=lab.history.head), turns)

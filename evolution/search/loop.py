@@ -17,9 +17,11 @@ from evolution.domain.errors import BudgetSpent
 from evolution.search.brief import Evidence
 from evolution.search.history import History, Node, Outcome
 from evolution.search.lab import Lab
+from evolution.store.rows import Row
 
 Schedule = Literal["barrier-free", "rounds", "serial"]
 SCHEDULES: tuple[Schedule, ...] = ("barrier-free", "rounds", "serial")
+_TURN = Row[int]("turn")
 
 
 class Claims:
@@ -107,7 +109,7 @@ class _Loop:
         self._claims = Claims()
         self._running: dict[Future[Node | None], int] = {}
         self._waiting: dict[int, Node] = {}
-        self._finished = set(lab.session.journal.rows("turn"))
+        self._finished = set(_TURN.all(lab.history.journal))
         self._next = 0
         self._idle = 0
         """Turns that found nothing to do since anything last changed."""
@@ -115,9 +117,8 @@ class _Loop:
         self._spent: BudgetSpent | None = None
 
     def run(self) -> None:
-        self._lab.count_earlier_proposals()
-        self._lab.finish_batches(self._lanes)
-        self._lab.session.budget.keep_back(self._seams.kept_back(self._lab))
+        self._lab.go_on(self._lanes)
+        self._lab.budget.keep_back(self._seams.kept_back(self._lab))
         pool = ThreadPoolExecutor(self._lanes, "lane")
         try:
             for node in self._history.undecided():
@@ -139,7 +140,7 @@ class _Loop:
         held_up = max(0, len(self._waiting) - self._seams.backlog)
         free = self._lanes - len(self._running) - held_up - self._idle
         first = None
-        for _ in range(min(free, self._lab.proposals_left - len(self._proposing))):
+        for _ in range(min(free, self._lab.proposals.left - len(self._proposing))):
             while self._next in self._finished:
                 self._next += 1
             first = self._next if first is None else first
@@ -155,7 +156,7 @@ class _Loop:
         if (evidence := seams.sample(turn, parents[0])) is not None:
             node = seams.propose(turn, parents, evidence)
         self._proposing.discard(turn.number)
-        self._lab.session.journal.add("turn", turn.number)
+        _TURN.add(self._history.journal, turn.number)
         return node and screened(self._lab, seams, node)
 
     def _collect(self) -> None:

@@ -22,6 +22,7 @@ from evolution.programs.verbatim import Chat
 from evolution.search.escape import catching_escapes, escaping
 from evolution.search.history import NO_CANDIDATE
 from evolution.search.lab import Lab
+from evolution.store.rows import Row
 from evolution.text.lines import in_margins_of, shorten
 from evolution.text.masks import unmasked
 from evolution.text.secrets import scrub
@@ -40,7 +41,7 @@ def search(lab: Lab) -> None:
     if not lab.settings.iterations:
         return
     rollouts = _Rollouts(lab, part, parts[part])
-    model = lab.session.models["proposer"]
+    model = lab.adviser.models["proposer"]
     lm = dspy.LM(model.endpoint.model, engine=_Engine(lab), cache=False, num_retries=0)
     with _quiet(), catching_escapes(), dspy.context(adapter=rollouts):
         _Mipro(lab, rollouts, lm).compile(
@@ -79,7 +80,7 @@ class _Rollouts(Chat):
         lab = self._lab
         text = unmasked(self._text, in_margins_of(self._text, instructions))
         candidate = lab.target.with_parts(lab.base, {self._part: text})
-        node = lab.history.answer_to(request) or lab.admit(
+        node = lab.history.answer_to(request) or lab.history.admit(
             candidate, [lab.base], _AUTHOR, request=request
         )
         self._candidates.setdefault(instructions, node.candidate)
@@ -140,7 +141,7 @@ class _Mipro(dspy.MIPROv2):
                     self._rollouts.admit(proposed, request)
                 elif not lab.history.answer_to(request):
                     refusal = Refusal(NO_CANDIDATE, "the reply was cut off or held no instruction")
-                    lab.refuse(refusal, [lab.base], _AUTHOR, request=request)
+                    lab.history.refuse(refusal, [lab.base], _AUTHOR, request=request)
                 found.append(proposed if proposed.strip() else program.text)
         return {0: found}
 
@@ -149,15 +150,15 @@ class _Engine:
     """MIPROv2's own model calls: metered, retried, and free when a resumed run repeats them."""
 
     def __init__(self, lab: Lab) -> None:
-        self._session = lab.session
+        self._lab = lab
         self._asked: Counter[str] = Counter()
 
     def complete(self, request: Request) -> Response:
-        session, model = self._session, self._session.models["proposer"]
-        config = replace(request.config, max_tokens=session.models.longest_proposal())
+        adviser, model = self._lab.adviser, self._lab.adviser.models["proposer"]
+        config = replace(request.config, max_tokens=adviser.models.longest_proposal())
         asked = fingerprint(repr((request.system, request.messages)))
         self._asked[asked] += 1
-        session.progress.update()  # Its own calls come before any rollout, and can take minutes.
+        self._lab.progress.update()  # Its own calls come before any rollout, and can take minutes.
 
         def attempt() -> str:
             answer = model.answer_in(model.complete(replace(request, config=config)))
@@ -167,7 +168,9 @@ class _Engine:
         with escaping():
             try:
                 key = f"{asked}-{self._asked[asked]}"
-                text = session.journal.once("mipro_call", key, lambda: session.retry(attempt))
+                text = Row[str]("mipro_call").once(
+                    adviser.journal, lambda: adviser.retry(attempt), key
+                )
             except CallError as error:
                 raise RunError(f"The proposer keeps failing. The last error: {error}") from None
         return Response(None, request.model, Message.assistant(text), "stop", Usage())

@@ -88,7 +88,7 @@ def in_a_lab(name, work, bench=None):
 def child(lab, added, of=None, **more):
     parent = of or lab.base
     text = Candidate({"SKILL.md": (body(parent) + added).encode()})
-    return lab.admit(text, [parent], "test", **more)
+    return lab.history.admit(text, [parent], "test", **more)
 
 
 def archived(lab, added, score, of=None, **notes):
@@ -144,7 +144,7 @@ def test_agentdescent_settles_a_conflict_on_a_few_cases_and_a_tie_keeps_the_earl
     def work(lab, seams):
         texts = ["glass goes to hell\n", GLASS, GLASS.replace("\n", " now\n")]
         versions = [Candidate({"SKILL.md": (START + text).encode()}) for text in texts]
-        cards = [lab.admit(version, [lab.base], "test") for version in versions]
+        cards = [lab.history.admit(version, [lab.base], "test") for version in versions]
         return [body(node.candidate) for node in seams.combine(lab, cards)]
 
     assert in_a_lab(name, work, Bench(text=START + "glass goes to nowhere\n")) == [START + GLASS]

@@ -305,7 +305,7 @@ def test_gepa_stops_once_a_text_passes_every_practice_case():
 def test_its_running_estimate_follows_the_rules_that_it_has_found():
     run = Bench().run(workers=8, schedule="serial")
     heads = [node.candidate for node, outcome in run.lab.history.settled if outcome.accepted]
-    estimates = [run.lab.estimate(head) for head in heads[:-1]]
+    estimates = [run.lab.history.estimate(head) for head in heads[:-1]]
     assert estimates == sorted(set(estimates)) and 0.1 < estimates[0] < estimates[-1] < 1
 
 

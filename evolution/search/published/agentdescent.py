@@ -14,7 +14,7 @@ from evolution.search.history import Node, Outcome
 from evolution.search.lab import Lab
 from evolution.search.loop import Seams
 from evolution.search.published import sampling
-from evolution.search.published.gates import arms, gaining, heads, measured_gain, own_cases
+from evolution.search.published.gates import gaining, measured_gain, own_cases
 from evolution.search.published.recipe import Recipe
 from evolution.search.published.shaping import changes
 
@@ -28,10 +28,10 @@ Staleness = Callable[[Lab, Node, Candidate, int], str | None]
 
 
 def write_card(lab: Lab, node: Node) -> Outcome:
-    keys = changes(lab, *arms(lab, node))
+    keys = changes(lab, *lab.history.arms(node))
     if len(keys) > _MOST_KEYS or any(sum(map(len, h.lines)) > _MOST_CHARS for _, h in keys):
         return Outcome(False, "it is larger than the trust region")
-    delta = measured_gain(lab, *arms(lab, node), own_cases(lab, node))
+    delta = measured_gain(lab, *lab.history.arms(node), own_cases(lab, node))
     return Outcome(True, f"{100 * delta:+.1f} points on its own case", {"gain": delta})
 
 
@@ -64,19 +64,19 @@ class Merger:
             for _, version in survivors:
                 union, _ = edits.merged(lab.target, head, union, version)
             cards = [card for card, _ in survivors]
-            parents = [head, *(arms(lab, card)[1] for card in cards)]
+            parents = [head, *(lab.history.arms(card)[1] for card in cards)]
             yield lab.derive(union, parents, FUSED, notes={"cards": [c.number for c in cards]})
 
     def _on_head(self, lab: Lab, cards: Sequence[Node]) -> Iterator[tuple[Node, Candidate]]:
-        history, newest_first = lab.history, [version.id for version in reversed(heads(lab))]
+        history, newest_first = lab.history, [version.id for version in reversed(lab.history.heads)]
         for card in cards:
-            snapshot, version = arms(lab, card)
+            snapshot, version = lab.history.arms(card)
             why_not = None
             if lag := newest_first.index(snapshot.id):
                 version, _ = edits.merged(lab.target, snapshot, history.head, version)
                 if version == history.head:
                     why_not = "the same edit had been made meanwhile"
-                elif refusal := lab.refusal_of(version):
+                elif refusal := lab.history.refusal_of(version):
                     why_not = f"on the newer text it broke the {refusal.guardrail} guardrail"
                 else:
                     why_not = self.staleness(lab, card, version, lag)
@@ -102,13 +102,13 @@ def _without_conflicts(
 
 
 def beta_then_audit(lab: Lab, node: Node) -> Outcome:
-    head, child = arms(lab, node)
+    head, child = lab.history.arms(node)
     gain = measured_gain(lab, head, child, lab.val)
     earlier = [outcome for _, outcome in lab.history.settled if "chance" in outcome.notes]
     screenings = map(lab.history.screenings.get, node.notes.get("cards", [node.number]))
     cards = [card.notes["gain"] for card in screenings if card and "gain" in card.notes]
     chance = _chance_of_better(lab, node, cards, earlier)
-    bar = 1 - max(0.01, 0.5 * 0.5 ** (len(heads(lab)) / 64))
+    bar = 1 - max(0.01, 0.5 * 0.5 ** (len(lab.history.heads) / 64))
     agreed = (_cheap_gain(lab, head, child) > 0) == (gain > 0)
     notes = {"chance": chance, "gain": gain, "agreed": agreed}
     said = f"{100 * gain:+.1f} points on validation, better with a chance of {chance:.2f}"
@@ -124,7 +124,7 @@ def stable_versions(lab: Lab) -> list[Finalist]:
     stable, dev, quiet = [], lab.base, 0
     for node, outcome in lab.history.settled:
         if outcome.accepted or "audited" in outcome.notes:
-            dev, quiet = arms(lab, node)[1] if outcome.accepted else dev, 0
+            dev, quiet = lab.history.arms(node)[1] if outcome.accepted else dev, 0
         elif "chance" in outcome.notes and (quiet := quiet + 1) == _QUIET_STEPS:
             stable.append(dev)
     return gaining(lab, [dev, *reversed(stable)])[:MOST_FINALISTS]
@@ -140,7 +140,7 @@ def _chance_of_better(
 
     prior = numpy.add(counts([o.notes["gain"] for o in earlier if not o.accepted]), 1.0)
     prior[0] += 2 * sum(outcome.accepted for outcome in earlier)
-    pairs = [[lab.score(arm, case) for arm in arms(lab, node)] for case in lab.val]
+    pairs = [[lab.score(arm, case) for arm in lab.history.arms(node)] for case in lab.val]
     scored = numpy.array([pair for pair in pairs if None not in pair], float).reshape(-1, 2)
     old, new = (prior + numpy.array([won, len(scored) - won]) for won in scored.sum(axis=0))
     rng = numpy.random.default_rng([lab.settings.seed, node.number])

@@ -11,7 +11,6 @@ from evolution.search.history import Node, Outcome
 from evolution.search.lab import Lab
 from evolution.search.loop import Turn
 from evolution.search.population import Member, join, members
-from evolution.search.published.gates import arms
 from evolution.text.lines import words
 
 ISLANDS, _BINS, _MIGRATION_INTERVAL, _EXPLOIT = 3, 4, 4, 0.7
@@ -31,7 +30,7 @@ def keep_staged(lab: Lab, node: Node) -> Outcome:
     """A version that does badly on the first few cases joins with that score."""
     cases = random.Random(lab.settings.seed).sample(list(lab.val), len(lab.val))
     for size in (*_STAGES, len(cases)):
-        score = mean_score(lab.measure(arms(lab, node)[1], cases[:size]))
+        score = mean_score(lab.measure(lab.history.arms(node)[1], cases[:size]))
         if score is not None and score <= _STAGE_BAR:
             break
     if score is None:

@@ -12,7 +12,7 @@ from evolution.search.history import Node, Outcome
 from evolution.search.lab import Lab
 from evolution.search.loop import Seams, Turn
 from evolution.search.published import signals
-from evolution.search.published.gates import arms, gaining, own_cases
+from evolution.search.published.gates import gaining, own_cases
 
 _CONFIRM_REPEATS, _MOST_MERGED = 5, 4
 _TOLERATED_LOSS = 1.0
@@ -52,7 +52,7 @@ def highest_lineage_gain(turn: Turn) -> list[Candidate]:
 
 def screen(lab: Lab, node: Node) -> Outcome:
     """The cases that it aims at, and one that the parent solved."""
-    parent, child = arms(lab, node)
+    parent, child = lab.history.arms(node)
     aims = own_cases(lab, node)
     canary = [case for case in lab.train if case not in aims and _solves(lab, parent, case)][:1]
     gain, loss = _gain_and_loss(lab, parent, child, aims + canary, signals.REPEATS)
@@ -61,7 +61,7 @@ def screen(lab: Lab, node: Node) -> Outcome:
 
 
 def preserve_and_extend(lab: Lab, node: Node) -> Outcome:
-    parent, child = arms(lab, node)
+    parent, child = lab.history.arms(node)
     repeats = _CONFIRM_REPEATS if _scores_vary(lab) else 1
     gain, loss = _gain_and_loss(lab, parent, child, lab.val, repeats)
     known, solved = variants(lab), _solved(lab, child)

@@ -13,18 +13,6 @@ from evolution.search.history import Node, Outcome
 from evolution.search.lab import Lab
 
 
-def arms(lab: Lab, node: Node) -> tuple[Candidate, Candidate]:
-    """The text that a node changed, and the result."""
-    assert node.candidate
-    return lab.history.candidate(node.parents[0]), node.candidate
-
-
-def heads(lab: Lab) -> list[Candidate]:
-    """The base, then each accepted version."""
-    accepted = (node.candidate for node, outcome in lab.history.settled if outcome.accepted)
-    return [lab.base, *filter(None, accepted)]
-
-
 def own_cases(lab: Lab, node: Node) -> list[Case]:
     return [case for case in lab.train if case.key in node.evidence]
 
@@ -36,7 +24,7 @@ def measured_gain(lab: Lab, old: Candidate, new: Candidate, cases: Sequence[Case
 
 def always(lab: Lab, node: Node) -> Outcome:
     if len(lab.val) == 1:  # A run for one score, such as a bug's, has no validation at its end.
-        lab.measure(arms(lab, node)[1], lab.val)
+        lab.measure(lab.history.arms(node)[1], lab.val)
     return Outcome(True, "every edit is kept")
 
 
@@ -46,12 +34,12 @@ def no_loss_on_val(lab: Lab, node: Node) -> Outcome:
 
 
 def helps_own_cases(lab: Lab, node: Node) -> Outcome:
-    gain = measured_gain(lab, *arms(lab, node), own_cases(lab, node))
+    gain = measured_gain(lab, *lab.history.arms(node), own_cases(lab, node))
     return Outcome(gain > 0, f"{100 * gain:+.1f} points on its own cases", {"gain": gain})
 
 
 def passes_own_cases(lab: Lab, node: Node) -> Outcome:
-    rollouts = lab.measure(arms(lab, node)[1], own_cases(lab, node))
+    rollouts = lab.measure(lab.history.arms(node)[1], own_cases(lab, node))
     passed = all(rollout.passed for rollout in rollouts)
     return Outcome(passed, f"its own case {'passed' if passed else 'did not pass'} when rerun")
 
@@ -62,7 +50,7 @@ def one_validation(lab: Lab) -> int:
 
 def validated_heads(lab: Lab) -> Iterator[Finalist]:
     """The newest version. The middle and first ones are paid for only if it falls."""
-    versions, offered = heads(lab)[1:], set()
+    versions, offered = lab.history.heads[1:], set()
     for version in [versions[n] for n in (-1, len(versions) // 2, 0) if versions]:
         with contextlib.suppress(BudgetSpent):
             lab.evaluator.run((arm, case, 0) for arm in (lab.base, version) for case in lab.val)

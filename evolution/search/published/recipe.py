@@ -10,13 +10,11 @@ from typing import Any
 
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import fingerprint
-from evolution.domain.errors import CallError, RunError, TooLongError
 from evolution.search.brief import MAX_FIELD_CHARS, Evidence
 from evolution.search.history import Node
 from evolution.search.lab import Lab
 from evolution.search.loop import Turn
 from evolution.search.population import shown_change
-from evolution.search.published.gates import arms
 from evolution.search.templating import render
 from evolution.text.lines import shorten
 from evolution.text.secrets import scrub
@@ -43,7 +41,7 @@ class Recipe:
     ) -> Node | None:
         lab, notes = turn.lab, dict(self.notes(turn))
         shown, thought = self.shows(turn, parents, evidence), ""
-        for step in self.steps if has_model(lab) else ():
+        for step in self.steps if lab.adviser.has_model else ():
             thought = notes[THOUGHT] = _think(turn, step, shown, thought, parents[0], evidence)
             if self.done and thought.strip("*_`\"' \n").upper().startswith(self.done):
                 return None
@@ -57,32 +55,6 @@ class Recipe:
         return lab.propose(parents[0], evidence, guidance=guidance.strip(), notes=notes).result()
 
 
-def has_model(lab: Lab) -> bool:
-    return "proposer" in lab.session.models.in_use and not lab.settings.proposer_cmd
-
-
-def ask(lab: Lab, key: str, prompt: Callable[[int], str]) -> str:
-    """One call to the proposer's model, paid for once. `prompt` is given a limit for each field."""
-    session = lab.session
-    model, max_tokens = session.models["proposer"], session.models.longest_proposal()
-
-    def call(max_chars: int) -> str:
-        try:
-            text = prompt(max_chars)
-            answer = session.retry(lambda: model.ask(text, max_tokens=max_tokens))
-        except CallError as error:
-            if isinstance(error, TooLongError) and max_chars >= 200:
-                return call(max_chars // 4)
-            raise RunError(f"The proposer's model keeps failing. The last error: {error}") from None
-        return shorten(scrub(answer.text), MAX_FIELD_CHARS)
-
-    return str(
-        session.journal.once(
-            THOUGHT, key, lambda: session.workers.submit(call, MAX_FIELD_CHARS).result()
-        )
-    )
-
-
 def text_of(lab: Lab, candidate: Candidate, max_chars: int) -> str:
     parts = lab.target.parts(candidate)
     named = (f"[{name}]\n{text}" if len(parts) > 1 else text for name, text in parts.items())
@@ -90,7 +62,7 @@ def text_of(lab: Lab, candidate: Candidate, max_chars: int) -> str:
 
 
 def edit_of(lab: Lab, node: Node) -> str:
-    return shown_change(lab, *arms(lab, node))
+    return shown_change(lab, *lab.history.arms(node))
 
 
 def section(title: str, items: Sequence[str]) -> str:
@@ -100,15 +72,17 @@ def section(title: str, items: Sequence[str]) -> str:
 def _think(
     turn: Turn, step: str, shown: str, earlier: str, parent: Candidate, seen: Sequence[Evidence]
 ) -> str:
-    def prompt(max_chars: int) -> str:
-        rows = (json.dumps(item.as_json(max_chars), ensure_ascii=False) for item in seen)
-        return render(
-            "think.md",
-            step=step,
-            shown=shorten(shown, 6 * max_chars),
-            earlier=earlier,
-            text=text_of(turn.lab, parent, max_chars),
-            evidence="\n".join(rows),
-        )
+    from evolution.programs.advising import Analyse
 
-    return ask(turn.lab, fingerprint(turn.number, prompt(MAX_FIELD_CHARS)), prompt)
+    def inputs(max_chars: int) -> dict[str, str]:
+        rows = (json.dumps(item.as_json(max_chars), ensure_ascii=False) for item in seen)
+        return {
+            "the_text": text_of(turn.lab, parent, max_chars),
+            "evidence": "\n".join(rows),
+            "background": shorten(shown, 6 * max_chars),
+            "your_analysis_so_far": earlier,
+            "your_task": step,
+        }
+
+    key = fingerprint(turn.number, inputs(MAX_FIELD_CHARS))
+    return turn.lab.adviser.thought(key, Analyse, inputs)

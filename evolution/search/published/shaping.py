@@ -9,7 +9,6 @@ from evolution.search import edits
 from evolution.search.history import Node, Outcome
 from evolution.search.lab import Lab
 from evolution.search.loop import Combine
-from evolution.search.published.gates import arms
 from evolution.text import hunks
 from evolution.text.hunks import Hunk
 from evolution.text.lines import words
@@ -24,13 +23,13 @@ TRIMMED = "trimmed"
 def shaped_by(shape: Callable[[Lab, Node], Candidate]) -> Combine:
     def combine(lab: Lab, waiting: Sequence[Node]) -> Iterator[Node]:
         for node in waiting:
-            parent, shaped = arms(lab, node)[0], shape(lab, node)
+            parent, shaped = lab.history.arms(node)[0], shape(lab, node)
             if shaped == node.candidate:
                 yield node
             elif shaped == parent:
                 lab.history.settle(node, Outcome(False, "it added nothing new"))
             else:
-                both = [parent, arms(lab, node)[1]]
+                both = [parent, lab.history.arms(node)[1]]
                 yield lab.derive(shaped, both, TRIMMED, evidence=node.evidence)
 
     return combine
@@ -48,7 +47,7 @@ def changes(lab: Lab, old: Candidate, new: Candidate) -> list[tuple[str, Hunk]]:
 
 def additions(lab: Lab, node: Node, alike: float = 1.0) -> Candidate:
     """Nothing is removed or reworded. A statement that is this much like an old one is dropped."""
-    parent, child = arms(lab, node)
+    parent, child = lab.history.arms(node)
     before = lab.target.parts(parent)
     kept = [
         (part, piece)
@@ -67,10 +66,14 @@ def new_lessons(lab: Lab, node: Node) -> Candidate:
 def last_lessons(lab: Lab, node: Node) -> Candidate:
     """The original text, and what the last few edits added to it."""
     target, shaped = lab.target, additions(lab, node)
-    if shaped == arms(lab, node)[0]:
+    if shaped == lab.history.arms(node)[0]:
         return shaped
     earlier = [
-        {edit.lines for edit in edits.edits_between(target, *arms(lab, kept)) if not edit.removed}
+        {
+            edit.lines
+            for edit in edits.edits_between(target, *lab.history.arms(kept))
+            if not edit.removed
+        }
         for kept, outcome in lab.history.settled
         if outcome.accepted
     ]
@@ -90,7 +93,7 @@ def most_edits(lab: Lab, step: int) -> int:
 
 
 def first_edits(lab: Lab, node: Node) -> Candidate:
-    parent, child = arms(lab, node)
+    parent, child = lab.history.arms(node)
     return _with_only(lab, parent, child, changes(lab, parent, child)[: node.notes["most_edits"]])
 
 

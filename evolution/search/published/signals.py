@@ -4,25 +4,20 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 
-from evolution.core.fitness import Grader
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case, fingerprint
-from evolution.domain.errors import CallError, RunError
-from evolution.domain.rollout import PASS_MARK, Reply, Rollout
+from evolution.domain.rollout import Rollout
 from evolution.search.brief import Evidence
 from evolution.search.lab import Lab
 from evolution.search.loop import Turn
 from evolution.search.published import sampling
-from evolution.search.published.recipe import Recipe, ask, edit_of, has_model, section, text_of
-from evolution.search.templating import render
-from evolution.system.folders import scratch_folder
+from evolution.search.published.recipe import Recipe, edit_of, section, text_of
 from evolution.text.lines import shorten
 from evolution.text.markdown import fenced
 from evolution.text.secrets import scrub
 
 REPEATS = 3
 _AIMS, _REMEMBERED = 2, 6
-_LAST_LINES = "REPLY:"
 
 
 def two_failures(turn: Turn, parent: Candidate) -> list[Evidence] | None:
@@ -76,27 +71,19 @@ def _teacher_success(lab: Lab, parent: Candidate, case: Case) -> str | None:
     needs_an_agent = (
         case.files or case.check or case.expected_tool or case.should_trigger is not None
     )
-    if needs_an_agent or not has_model(lab) or not (case.expected or case.expected_behavior):
+    if needs_an_agent or not lab.adviser.has_model or not (case.expected or case.expected_behavior):
         return None
 
-    def prompt(max_chars: int) -> str:
+    from evolution.programs.advising import REPLY_MARK, Attempt
+
+    def inputs(max_chars: int) -> dict[str, str]:
         request = shorten(scrub(case.task_input), max_chars)
-        text = text_of(lab, parent, max_chars)
-        return render("teach.md", text=text, request=request, mark=_LAST_LINES)
+        return {"rules": text_of(lab, parent, max_chars), "request": request}
 
-    session, key = lab.session, fingerprint("teacher", case.key)
-    solution = ask(lab, key, prompt)
-
-    def passes() -> bool:
-        reply = Reply(solution.rpartition(_LAST_LINES)[2].strip())
-        try:
-            with scratch_folder() as folder:
-                return Grader(session, [case])(case, reply, folder).score >= PASS_MARK
-        except CallError as error:
-            raise RunError(f"The teacher's reply could not be judged: {error}") from None
-
-    passed = session.journal.once("taught", key, lambda: session.workers.submit(passes).result())
-    return solution if passed else None
+    key = fingerprint("teacher", case.key)
+    solution = lab.adviser.thought(key, Attempt, inputs)
+    reply = solution.rpartition(REPLY_MARK)[2].strip()
+    return solution if lab.adviser.is_right(key, case, reply) else None
 
 
 RECIPE = Recipe(

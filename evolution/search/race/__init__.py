@@ -17,7 +17,7 @@ def _lanes(lab: Lab) -> int:
     if lab.settings.objective == "shorter":
         return 1
     lanes = min(lab.settings.workers, math.ceil(lab.settings.iterations / _GENERATIONS))
-    spare = lab.session.budget.rollouts_to_spare
+    spare = lab.budget.rollouts_to_spare
     return lanes if spare is None else max(1, min(lanes, spare // _ROLLOUTS_A_LANE))
 
 

@@ -39,9 +39,9 @@ def sample(turn: Turn, parent: Candidate) -> Sequence[Evidence] | None:
     if lab.settings.objective == "shorter":
         return seams.round_robin(turn, parent)
     if patience_left(lab) <= 0:
-        lab.gave_up = f"{Beliefs.of(lab).losing_streak} edits in a row did not help"
+        lab.proposals.gave_up = f"{Beliefs.of(lab).losing_streak} edits in a row did not help"
         return None
-    lab.session.budget.keep_back(finish.kept_back(lab))
+    lab.budget.keep_back(finish.kept_back(lab))
     pages = lab.fold(_pages)
     for number in range(turn.number, turn.number + len(pages)):
         cases = pages[number % len(pages)]
@@ -74,7 +74,7 @@ def _sure_failures(turn: Turn, parent: Candidate, cases: Sequence[Case]) -> list
         if not held:
             return []
         sure, to_run = ([c for c in held if (c in failing) == is_sure] for is_sure in (True, False))
-        spare = lab.session.budget.rollouts_to_spare
+        spare = lab.budget.rollouts_to_spare
         if sure and spare is not None and spare < _ROOM_TO_RACE + len(to_run):
             if spare < 2:
                 raise BudgetSpent("the limit leaves too few rollouts to test another edit")
@@ -95,7 +95,7 @@ def _evidence(
     beliefs, known = _known(lab, parent, cases)
     seen = [belief.seen for belief in known.values() if belief.seen is not None]
     if len(seen) >= min(_FEWEST_TO_ESTIMATE, len(lab.train) / 2):
-        lab.show_estimate(parent, fmean(seen))
+        lab.history.record_estimate(parent, fmean(seen))
     more = _failing(beliefs, known, cases if turn.lanes == 1 else kin)
     more = [case for case in more if case not in held and not beliefs.looks_hopeless(case)]
     shown = turn.claim([*held, *more], lab.proposer.batch_size)
@@ -170,7 +170,7 @@ def _failures_wanted(turn: Turn, known: dict[str, Belief]) -> int:
     lab = turn.lab
     failures = sum(1 - b.seen if b.seen is not None else 0.75 for b in known.values())
     failures *= len(lab.fold(_pages))
-    to_cover = math.ceil(failures / max(1, lab.proposals_left))
+    to_cover = math.ceil(failures / max(1, lab.proposals.left))
     if not lab.fold(Beliefs).tally["broad"]:  # Until an edit mends several, more would go unused.
         to_cover = min(to_cover, lab.proposer.batch_size // turn.lanes)
     fair_share = max(1, math.ceil(failures / turn.lanes)) if turn.lanes > 1 else math.inf

@@ -86,7 +86,7 @@ def _weigh(
         return 0.0, []
     # An earlier edit may have broken the case, and this one must not take the blame.
     is_open = abs(sure) < bar.different and len(rollouts) < bar.most - 1
-    if is_open and lab.session.retry.pace.free >= _MANY_IDLE:  # A spare rollout saves a wait.
+    if is_open and lab.adviser.retry.pace.free >= _MANY_IDLE:  # A spare rollout saves a wait.
         return gap, more(new, times=2) + more(*[old] * (before.own < 2))
     if not before.own and (gap < 0 or before.weight < bar.to_differ - 0.5):
         return gap, more(old)

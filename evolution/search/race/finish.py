@@ -43,8 +43,8 @@ def kept_back(lab: Lab) -> int:
 
 def _pruned(lab: Lab, whole: Candidate) -> list[Finalist]:
     """Empty if it loses on validation."""
-    lab.session.progress.stage("Taking out the edits that do not earn their place")
-    pruning, budget = Pruning(lab, whole), lab.session.budget
+    lab.progress.stage("Taking out the edits that do not earn their place")
+    pruning, budget = Pruning(lab, whole), lab.budget
     budget.keep_back(validation.first_look(lab))
     try:
         best = pruning.smallest()
@@ -59,7 +59,9 @@ def _pruned(lab: Lab, whole: Candidate) -> list[Finalist]:
 
 def _does_as_well(lab: Lab, earlier: Candidate, latest: Candidate) -> bool:
     """Asked only of a text that does far better in training, whose late edits may be by rote."""
-    estimates = [e for head in Beliefs.of(lab).heads if (e := lab.estimate(head)) is not None]
+    estimates = [
+        e for head in Beliefs.of(lab).heads if (e := lab.history.estimate(head)) is not None
+    ]
     scores = [score for case in lab.val if (score := lab.score(latest, case)) is not None]
     if not estimates or not scores:
         return False

@@ -112,7 +112,7 @@ def fewest_checks(lab: Lab) -> int:
     to_learn_the_rate = 2 if beliefs.tally["checked"] < 4 else 1
     for_side_effects = 220 * (beliefs.side_effects - _TOLERABLE_SIDE_EFFECTS)
     wanted = min(_MOST_CHECKS, max(to_learn_the_rate, for_side_effects))
-    if (spare := lab.session.budget.rollouts_to_spare) is not None:
+    if (spare := lab.budget.rollouts_to_spare) is not None:
         wanted = min(wanted, max(1, spare / _SHARE_OF_WHAT_IS_LEFT))
     return round(wanted)
 

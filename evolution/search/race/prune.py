@@ -13,7 +13,8 @@ from evolution.domain.check import Check
 from evolution.domain.errors import BudgetSpent
 from evolution.search import edits
 from evolution.search.edits import Edit
-from evolution.search.lab import PROBE, Lab
+from evolution.search.history import PROBE
+from evolution.search.lab import Lab
 from evolution.search.race.beliefs import Beliefs
 from evolution.search.race.compare import Bar, compare
 from evolution.text.hunks import heading_level

@@ -12,7 +12,6 @@ from evolution.domain.case import Case
 from evolution.domain.errors import CallError, InputError
 from evolution.domain.rollout import SKILL_READER, Grade, Reply
 from evolution.domain.world import Assertion
-from evolution.models.roles import Role
 from evolution.programs import judging
 from evolution.session import Session
 from evolution.system import process
@@ -120,11 +119,6 @@ class Grader:
             return Grade(1, "The check passed.")
         shown = "" if case.source == "auto" else f" `{shorten(check, 300)}`"
         return Grade(0, f"The check{shown} failed. {done.tail(1500)}".strip())
-
-
-def judge(session: Session, role: Role, request: str, rubric: str, reply: str) -> Grade:
-    """The judge sees these three texts, and never learns which candidate it is scoring."""
-    return judging.grade(session.retry, session.models[role], request, rubric, reply)
 
 
 def matches(reply: str, expected: str) -> bool:

@@ -1,6 +1,7 @@
 """The programs that write an edit: to an agent's text, to code, or to a proposer's guidance."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
@@ -32,6 +33,12 @@ the lines that take their place
 >>>>>>> REPLACE
 """
 _OTHER_PART = "Before each edit to another text that may change, put a line `PART: its name`.\n"
+_NEW_PART = """\
+Where there is no room, move details that are seldom needed to a new file: give an edit with an \
+empty FIND under `PART: references/NAME.md`, and link that file from the current text.
+"""
+_NEW_FILE = re.compile(r"references/[\w-]+\.md")
+_MOST_LISTED = 100
 
 
 class Revise(dspy.Signature):
@@ -45,6 +52,7 @@ class Revise(dspy.Signature):
     frozen: dict[str, str] = dspy.InputField(default={}, desc="what the agent can also read")
     left_out: list[str] = dspy.InputField(default=[], desc="the files that there was no room for")
     is_named: bool = dspy.InputField(default=False, desc="the main text is one of several")
+    may_add: bool = dspy.InputField(default=False, desc="new Markdown files are welcome")
     changes: dict[str, str] = dspy.OutputField(desc="the new text of each part that changed")
     title: str = dspy.OutputField(default="")
     wrong: str = dspy.OutputField(default="")
@@ -59,7 +67,12 @@ class Revise(dspy.Signature):
     @staticmethod
     def read(reply: str, inputs: Fields) -> Fields:
         shown = {name: scrub(text) for name, text in inputs["texts"].items()}
-        changes = read_revisions(reply, shown)
+
+        def may_add(name: str) -> bool:
+            is_taken = name in inputs["frozen"] or name in inputs["left_out"]
+            return inputs["may_add"] and not is_taken and bool(_NEW_FILE.fullmatch(name))
+
+        changes = read_revisions(reply, shown, may_add)
         return {"changes": changes, **read_account(reply, *shown.values(), *changes.values())}
 
 
@@ -106,6 +119,7 @@ def _sections(
     frozen: dict[str, str],
     left_out: list[str],
     is_named: bool,
+    may_add: bool,
 ) -> Iterator[str]:
     (main, text), *others = texts.items()
     rows = "\n".join(json.dumps(item, ensure_ascii=False) for item in evidence)
@@ -118,12 +132,15 @@ def _sections(
     for name, held in others:
         yield f"# {name}, which may change too\n\n{fenced(scrub(held))}\n"
     if left_out:
-        yield f"# Not shown\n\n{fenced(', '.join(left_out))}\n"
+        yield f"# Not shown\n\n{fenced(', '.join(left_out[:_MOST_LISTED]))}\n"
     yield f"# Current text{f' of {main}' if is_named else ''}\n\n{fenced(scrub(text))}\n"
     yield f"# Your answer\n\n{_ACCOUNT}"
-    if len(text) > _WHOLE_TEXT_CHARS:
+    is_long = len(text) > _WHOLE_TEXT_CHARS
+    if is_long:
         yield f"Then {_EDITS}"
     else:
         yield _WHOLE + (f"Or, to change other texts too, {_EDITS}" if others else "")
     if others:
         yield _OTHER_PART
+    if may_add and is_long:
+        yield _NEW_PART

@@ -25,6 +25,8 @@ from evolution.text.revisions import read_account
 from evolution.text.secrets import find_secrets, scrub
 
 PROPOSAL_TIMEOUT_SECONDS = 1800
+_PRIVATE_FILE = re.compile(r"(^|/)\.|secret|credential|token|\.(env|pem|key)$", re.IGNORECASE)
+"""An installed skill may keep a login beside its scripts, in a form that no pattern knows."""
 _MAX_NOTE_CHARS = {"title": 100, "wrong": 400, "why": 400}
 
 
@@ -93,7 +95,7 @@ class ModelProposer:
         for name in sorted(others, key=lambda n: (n not in traces, n not in parts[main])):
             if name == main or name in self.hidden:
                 continue
-            if len(others[name]) > room:
+            if len(others[name]) > room or (name not in parts and _PRIVATE_FILE.search(name)):
                 left_out.append(name)
             else:
                 (texts if name in brief.parts else frozen)[name] = others[name]
@@ -103,8 +105,9 @@ class ModelProposer:
             "evidence": evidence,
             "texts": texts,
             "frozen": frozen,
-            "left_out": left_out[:100],
+            "left_out": left_out,
             "is_named": len(parts) > 1,
+            "may_add": self.target.traits.main_part is not None,
         }
 
 

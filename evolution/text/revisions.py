@@ -1,7 +1,7 @@
 """Read a proposer's reply: its edits or its whole new text, and what it says of them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import dropwhile
 
 from evolution.text.lines import in_margins_of, with_line_feeds
@@ -21,23 +21,25 @@ def read_revision(reply: str, old: str) -> str:
     return read_revisions(reply, {"": old})[""]
 
 
-def read_revisions(reply: str, parts: Mapping[str, str]) -> dict[str, str]:
+def read_revisions(
+    reply: str, parts: Mapping[str, str], may_add: Callable[[str], bool] = lambda name: False
+) -> dict[str, str]:
     """The same for several texts. What names no other, and fits the first, is meant for that."""
     reply, main = with_line_feeds(bounded(reply)), next(iter(parts))
     chat, *edits = _EDIT_START.split(reply)
     if _EDIT_END.search(chat):
         raise Unreadable("an edit has no opening line")
     if not edits:
-        part = _known(_named(reply.partition("```")[0]) or main, parts)
-        old = parts[part]
+        part = _known(_named(reply.partition("```")[0]) or main, parts, may_add)
+        old = parts.get(part, "")
         return {part: in_margins_of(old, _unwrapped(_after_labels(reply, old), old))}
     texts, named = dict(parts), main
     changed = {}
     for edit in edits:
         named = _named(chat) or named
         find, replacement, chat = _sides(edit)
-        part = _holder(find, texts, named) if find.strip() else _known(named, parts)
-        changed[part] = texts[part] = _edited(texts[part], find, replacement)
+        part = _holder(find, texts, named) if find.strip() else _known(named, texts, may_add)
+        changed[part] = texts[part] = _edited(texts.get(part, ""), find, replacement)
     return changed
 
 
@@ -64,8 +66,8 @@ def _named(chat: str) -> str | None:
     return names[-1][1].strip("`'\"*_ \t") if names else None
 
 
-def _known(name: str, parts: Mapping[str, str]) -> str:
-    if name in parts:
+def _known(name: str, parts: Mapping[str, str], may_add: Callable[[str], bool]) -> str:
+    if name in parts or may_add(name):
         return name
     if name == "SKILL.md" and "body" in parts:
         return "body"

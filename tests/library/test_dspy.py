@@ -103,6 +103,17 @@ def test_a_compiled_skill_is_a_copy_with_the_text_that_was_proven(skill, server,
     assert program(task_input="wood?").reply == "north"
 
 
+def test_the_example_in_the_docs_runs(skill, server, lm, tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs" / "library.md").read_text()
+    code = re.search(r"```python\n(.*?)```", page.partition("## DSPy")[2], re.DOTALL)[1]
+    server.models["WRITER"] = lambda _: f"<<<<<<< FIND\n=======\n{RULES}>>>>>>> REPLACE"
+    code = re.sub(r"dspy.configure.*", "", code).replace("skills/triage", str(skill))
+    monkeypatch.chdir(tmp_path)
+    exec(code.replace("iterations=3", f"iterations=1, repeats=1, api_base={server.url!r}"), {})
+    assert capsys.readouterr().out.startswith("improved")
+    assert "wood goes to north" in (tmp_path / "triage.json").read_text()
+
+
 class Pipeline(dspy.Module):
     def __init__(self):
         self.dock = dspy.Predict(dspy.Signature("load -> dock", "Name the dock."))

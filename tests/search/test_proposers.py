@@ -10,10 +10,11 @@ from support.server import session_for
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.case import Case
 from evolution.domain.rollout import Reply, Rollout, ToolCall
+from evolution.domain.settings import Settings
 from evolution.domain.world import FileChange, StandInCall
 from evolution.search.brief import Brief, Evidence, NoCandidate
 from evolution.search.proposers import chosen_proposer
-from evolution.skills.target import SkillTarget
+from evolution.skills.target import SkillTarget, for_search
 from evolution.text.replies import Unreadable
 from evolution.text.revisions import read_account, read_revisions
 
@@ -22,6 +23,7 @@ FILES = {
     "references/docks.md": "Glass goes north.\n",
     "scripts/weigh.sh": "echo 12 kilos\n",
     "assets/logo.png": "\0PNG",
+    "scripts/.env": "LOGIN=hunter2\n",
     "evals/cases.jsonl": "THE HOLDOUT\n",
 }
 FAILED = Reply(
@@ -50,6 +52,7 @@ def propose(server, tmp_path):
         server.models["agent"] = lambda _: reply
         base = Candidate({name: text.encode() for name, text in files.items()})
         target = SkillTarget("triage", Origin(tmp_path), base)
+        target = for_search(target, Settings(), print, with_markdown=True)
         given = {"context": "# Goal\n", "parts": list(target.parts(base)), "rng": random.Random(0)}
         with session_for(server, **settings) as session:
             brief = Brief(parent=base, evidence=[shown or evidence()], **given)
@@ -65,13 +68,23 @@ def test_a_model_sees_the_trace_the_other_files_and_the_room_but_no_case_file(se
     room = f"may grow by {15_360 - len(FILES['SKILL.md']):,} bytes"
     for seen in ("state: MERGED", "gh pr diff 7", "Gate 47", "Glass goes north.", "12 kilos", room):
         assert seen in told
-    assert "HOLDOUT" not in told and "evals/" not in told and "PNG" not in told
+    assert not any(unseen in told for unseen in ("HOLDOUT", "evals/", "PNG", "hunter2"))
     assert proposal.candidate.files["SKILL.md"].decode() == HEAD + "Say south.\n"
     assert proposal.notes == {
         "title": "Send glass south",
         "wrong": "Glass went north.",
         "why": "The table says so now.",
     }
+
+
+def test_one_proposal_may_edit_a_reference_and_add_another(propose):
+    reply = edit("Glass goes north.\n", "Glass goes south.\n") + edit(
+        "", "See references/wood.md.\n"
+    )
+    files = propose(reply + "PART: references/wood.md\n" + edit("", "North.\n")).candidate.files
+    assert files["references/docks.md"] == b"Glass goes south.\n"
+    assert files["references/wood.md"] == b"North.\n"
+    assert files["SKILL.md"].decode() == FILES["SKILL.md"] + "See references/wood.md.\n"
 
 
 def test_files_and_traces_are_shown_within_a_bound_and_the_opened_file_first(server, propose):

@@ -8,7 +8,7 @@ from functools import partial
 from evolution.cases import golden, sessiondb, store
 from evolution.cases.auto.built_in import built_in_cases
 from evolution.cases.complaints import Complaint, Complaints, by_theme, correction_in
-from evolution.cases.spec import CaseSpec
+from evolution.cases.spec import CaseSpec, WhyUnsound
 from evolution.cases.store import NothingUsable
 from evolution.cases.writer import written_cases
 from evolution.domain.candidate import Target, label_of
@@ -37,6 +37,8 @@ class Sources:
     """What each source gives for one target. A phase sets those that differ from the usual."""
 
     spec: CaseSpec | None = None
+    why_unsound: WhyUnsound = lambda _: None
+    """Needed where the spec asks for worlds."""
     own: Callable[[], list[Case]] | None = None
     """The user's cases, where --dataset-path names none."""
     from_history: Callable[[], list[Case]] | None = None
@@ -75,7 +77,7 @@ def gather(
         number = wanted or _wanted(target, FOR_COMPLAINTS if complaints.each else WRITTEN_CASES)
         specs = complaints.specs(spec, number) if complaints.each else {spec: number}
         try:
-            write = partial(written_cases, session, target, specs)
+            write = partial(written_cases, session, target, specs, sources.why_unsound)
             found["synthetic"] = _once(session, target, "synthetic", write)
         except NothingUsable:
             if "synthetic" in named:

@@ -1,9 +1,13 @@
 """What a model is asked to write cases about."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from evolution.domain.case import fingerprint
+from evolution.domain.case import Case, fingerprint
+
+WhyUnsound = Callable[[Case], str | None]
+"""None for a case whose set-up runs, and that an agent which does nothing would fail."""
 
 USUAL_ANGLES = (
     "the commonest, everyday needs",

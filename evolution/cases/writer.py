@@ -11,7 +11,7 @@ from pydantic import JsonValue
 
 from evolution.cases import similar, store
 from evolution.cases.read import cases_from
-from evolution.cases.spec import CaseSpec
+from evolution.cases.spec import CaseSpec, WhyUnsound
 from evolution.cases.store import Answer, NothingUsable
 from evolution.domain.candidate import Target
 from evolution.domain.case import Case
@@ -31,6 +31,7 @@ _NEARLY_ALL = 0.85
 """Where this share of the wanted cases is usable, the rest are not worth another call."""
 _EMPTY_PASS = 0.5
 _SHOWN, _SHOWN_CHARS = 60, 120
+_BROKEN, _TOO_EASY = "whose set-up fails", "that an empty reply passes"
 _OF_A_WORLD = ("setup", "commands", "follow_ups", "assert")
 
 Written = dict[str, JsonValue]
@@ -39,11 +40,13 @@ _BATCH = Row[Answer[list[Written]]]("batch")
 _EMPTY = Row[Answer[float]]("empty")
 
 
-def written_cases(session: Session, target: Target, wanted: Mapping[CaseSpec, int]) -> list[Case]:
+def written_cases(
+    session: Session, target: Target, wanted: Mapping[CaseSpec, int], why_unsound: WhyUnsound
+) -> list[Case]:
     """The same cases each time, for as long as the specs and the models stay the same."""
     orders = [_Order(spec, number, place) for place, (spec, number) in enumerate(wanted.items())]
     with store.opened(target, session.workers, session.settings.dry_run) as stored:
-        return _Writer(session, stored, orders).write()
+        return _Writer(session, stored, orders, why_unsound).write()
 
 
 @dataclass(slots=True)
@@ -77,8 +80,15 @@ class _Order:
 
 
 class _Writer:
-    def __init__(self, session: Session, stored: store.Store, orders: Sequence[_Order]) -> None:
+    def __init__(
+        self,
+        session: Session,
+        stored: store.Store,
+        orders: Sequence[_Order],
+        why_unsound: WhyUnsound,
+    ) -> None:
         self._session, self._stored, self._orders = session, stored, orders
+        self._why_unsound = why_unsound
         self._model = session.models["writer"]
         has_rubrics = any(order.spec.scored_by == "expected_behavior" for order in orders)
         self._judge = judging.case_judge(session) if has_rubrics else None
@@ -186,23 +196,23 @@ class _Writer:
         """Those whose set-up runs, and which an empty reply fails."""
         if not (judge := self._judge):
             return cases
+        faults = list(self._session.workers.map(self._why_unsound, cases))
+        self._dropped.update(_BROKEN if "`setup`" in why else _TOO_EASY for why in faults if why)
+        cases = [case for case, why in zip(cases, faults, strict=True) if not why]
 
         def score(case: Case) -> float:
             rubric = "\n".join(case.rubrics)
             return judging.grade(self._session.retry, judge, case.task_input, rubric, "").score
 
-        sure = [
-            c
-            for c in cases
-            if any(a.kind != "rubric" and not a.is_negated for a in c.asserts or ())
-        ]
-        keyed = {f"{judge.endpoint.model} {c.key}": c for c in cases if c.rubrics and c not in sure}
+        # The judge is paid only where its rubric is all that an empty reply could fail.
+        keyed = {f"{judge.endpoint.model} {c.key}": c for c in cases if _rests_on_a_rubric(c)}
         scores = self._stored.answers(_EMPTY, {k: partial(score, c) for k, c in keyed.items()})
-        judged = {key: found for key, found in scores.items() if found is not None}
-        kept = [keyed[key] for key, found in judged.items() if found < _EMPTY_PASS]
+        judged = {keyed[key].key: found for key, found in scores.items() if found is not None}
         self._dropped["that the judge could not score"] += len(keyed) - len(judged)
-        self._dropped["whose rubric an empty reply passes"] += len(judged) - len(kept)
-        return [case for case in cases if case in sure or case in kept]
+        self._dropped["whose rubric an empty reply passes"] += sum(
+            s >= _EMPTY_PASS for s in judged.values()
+        )
+        return [c for c in cases if not _rests_on_a_rubric(c) or judged.get(c.key, 1) < _EMPTY_PASS]
 
     def _placeholders(self, orders: Sequence[_Order]) -> list[Case]:
         """Of a likely size, so that a dry run can be quoted."""
@@ -222,6 +232,11 @@ class _Writer:
         return [case for row, spec in rows if (case := _case_from(row, spec))]
 
 
+def _rests_on_a_rubric(case: Case) -> bool:
+    demands = (a for a in case.asserts or () if a.kind != "rubric" and not a.is_negated)
+    return bool(case.rubrics) and not any(demands)
+
+
 def _case_from(row: Written, spec: CaseSpec) -> Case | None:
     """With only the fields that were asked for."""
     names = ("task_input", spec.scored_by, "files", *(_OF_A_WORLD if spec.with_worlds else ()))
@@ -232,5 +247,7 @@ def _case_from(row: Written, spec: CaseSpec) -> Case | None:
         return None
     if spec.tools and case.expected_tool not in (*spec.tools, "none"):
         return None
+    if "git " in (case.setup or ""):  # One stand-in for git would hide the repository.
+        case = replace(case, commands=tuple(c for c in case.commands if c.program != "git"))
     name = f"{spec.label}-{case.question[:6]}" if spec.label else None
     return replace(case, source="synthetic", id=name)

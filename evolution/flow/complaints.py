@@ -1,8 +1,9 @@
 """What complaints add to a job: a goal, a first look at whether they are real, and safeguards."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 
 from evolution.cases.complaints import (
     KEEP,
@@ -15,19 +16,19 @@ from evolution.cases.complaints import (
 )
 from evolution.cases.sources import Gathered
 from evolution.core.constraints import PastedCases, edited_parts
-from evolution.core.evaluator import Evaluator
 from evolution.core.guardrails import Change, Guardrail, on_holdout
 from evolution.core.proof import verdict
 from evolution.core.proof.paired import Proof, run_pairs
-from evolution.domain.candidate import Candidate, Refusal
+from evolution.core.proof.verdict import Verdict
+from evolution.domain.candidate import Refusal
 from evolution.domain.case import Case
 from evolution.domain.check import Check
 from evolution.domain.errors import BudgetSpent, RunError
 from evolution.domain.rollout import Pair, Rollout
-from evolution.flow.job import Found, Job, Search
+from evolution.flow.first_look import FirstLook
+from evolution.flow.job import Job
 from evolution.flow.on_cases import Setup, search_job
-from evolution.flow.searching import ended
-from evolution.report.findings import Course, Findings
+from evolution.report.findings import Findings
 from evolution.session import Session
 from evolution.text.lines import count, shorten
 
@@ -56,6 +57,7 @@ def complaint_job(session: Session, setup: Setup, gathered: Gathered) -> Job:
     setup = replace(
         setup,
         goal=_GOAL.format(complaints=as_list(complaints.each)),
+        objection=partial(_not_reproduced, complaints.each, session.note),
         guardrails=(*setup.guardrails, on_holdout(_keeps_working)),
         remarks=(
             *setup.remarks,
@@ -63,65 +65,46 @@ def complaint_job(session: Session, setup: Setup, gathered: Gathered) -> Job:
             _replay_real_uses,
         ),
     )
-    job = search_job(session, setup)
-    practice = job.dataset.train + job.dataset.val
-    confirmed = _Confirmed(
-        job.search, job.evaluator, job.target.base, complaints.each, practice, session.note
-    )
-    return replace(job, search=confirmed)
+    return search_job(session, setup)
 
 
-@dataclass(frozen=True, slots=True)
-class _Confirmed:
-    """A search that starts only if a complaint reproduces. The holdout has no part in that."""
-
-    search: Search
-    evaluator: Evaluator
-    base: Candidate
-    complaints: Sequence[Complaint]
-    practice: Sequence[Case]
-    note: Callable[[str], None]
-
-    def __call__(self) -> Found:
-        tried = [self._until_one_fails(complaint) for complaint in self.complaints]
-        passed = [rollouts for rollouts in tried if rollouts and all(r.passed for r in rollouts)]
-        has_real_cases = any(case.source != "synthetic" for case in self.practice)
-        if len(passed) == len(tried) and not has_real_cases:
-            cases = count(sum(map(len, passed)), "case")
-            which = "the complaint does" if len(tried) == 1 else "the complaints do"
-            why = f"{which} not reproduce, as today's text passes all {cases} that were tried"
-            advice = (
-                "Say more in --complaint, such as the request and the reply, or add --eval-source "
-                "sessiondb. Check that the agent and its model are the ones that you use."
-            )
-            return ended(self.base, replace(verdict.unproven("no_headroom", why), next_step=advice))
-        for number, rollouts in enumerate(tried, 1):
-            failed = sum(not rollout.passed for rollout in rollouts)
-            outcome = (
-                "reproduces" if failed else "does not reproduce" if rollouts else "is untested"
-            )
-            self.note(
-                f"Complaint {number} {outcome}: today's text fails {failed} of the first "
-                f"{count(len(rollouts), 'case')} tried."
-            )
-        return self.search()
-
-    def _until_one_fails(self, complaint: Complaint) -> list[Rollout]:
-        cases, rollouts = (
-            list(filter(complaint.covers, self.practice))[:MOST_TRIED],
-            list[Rollout](),
+def _not_reproduced(
+    complaints: Sequence[Complaint], note: Callable[[str], None], look: FirstLook
+) -> Verdict | None:
+    """Only practice cases are tried, so the holdout is not chosen by how the baseline does."""
+    own = [list(filter(complaint.covers, look.practice))[:MOST_TRIED] for complaint in complaints]
+    if first := [case for cases in zip_longest(*own) for case in cases if case]:
+        look.evaluator.measure(look.base, first[:_AT_ONCE])
+        replace(look, practice=first)()  # An empty sandbox would say nothing either way.
+    tried = [_until_one_fails(look, cases) for cases in own]
+    has_real_cases = any(case.source != "synthetic" for case in look.practice)
+    if all(some and all(r.passed for r in some) for some in tried) and not has_real_cases:
+        which = "the complaint does" if len(tried) == 1 else "the complaints do"
+        cases = count(sum(map(len, tried)), "case")
+        why = f"{which} not reproduce, as today's text passes all {cases} that were tried"
+        advice = (
+            "Say more in --complaint, such as the request and the reply, or add --eval-source "
+            "sessiondb. Check that the agent and its model are the ones that you use."
         )
-        while cases and all(rollout.passed for rollout in rollouts):
-            ran = self.evaluator.measure(self.base, cases[:_AT_ONCE])
-            rollouts += [rollout for rollout in ran if rollout.score is not None]
-            del cases[:_AT_ONCE]
-        return rollouts
+        return replace(verdict.unproven("no_headroom", why), next_step=advice)
+    for number, rollouts in enumerate(tried, 1):
+        failed = sum(not rollout.passed for rollout in rollouts)
+        outcome = "reproduces" if failed else "does not reproduce" if rollouts else "is untested"
+        note(
+            f"Complaint {number} {outcome}: today's text fails {failed} of the first "
+            f"{count(len(rollouts), 'case')} tried."
+        )
+    return None
 
-    def candidate(self, id: str) -> Candidate:
-        return self.search.candidate(id)
 
-    def course(self, best: Candidate) -> Course:
-        return self.search.course(best)
+def _until_one_fails(look: FirstLook, cases: Sequence[Case]) -> list[Rollout]:
+    rollouts: list[Rollout] = []
+    for start in range(0, len(cases), _AT_ONCE):
+        ran = look.evaluator.measure(look.base, cases[start : start + _AT_ONCE])
+        rollouts += [rollout for rollout in ran if rollout.score is not None]
+        if not all(rollout.passed for rollout in rollouts):
+            break
+    return rollouts
 
 
 def _private_details(

@@ -22,6 +22,7 @@ from evolution.core.guardrails import (
 from evolution.core.must_pass import must_pass_check
 from evolution.core.proof.paired import DEFAULT_REPEATS, run_pairs
 from evolution.core.proof.plan import Plan, plan_run, reach
+from evolution.core.proof.verdict import Verdict
 from evolution.domain.candidate import Candidate, Target, label_of
 from evolution.domain.case import Case
 from evolution.domain.check import Check
@@ -78,6 +79,8 @@ class Setup:
     """The same agent over another session's model, for --transfer-model."""
     repair: Repair | None = None
     """Mends the worlds of written cases, if the skill's first commands go unanswered."""
+    objection: Callable[[FirstLook], Verdict | None] = lambda _: None
+    """May try the baseline on practice cases, and end the run before the search."""
 
 
 def search_job(session: Session, setup: Setup) -> Job:
@@ -117,7 +120,14 @@ def search_job(session: Session, setup: Setup) -> Job:
     splits = {case.question: case.split for case in dataset.cases if case.split}
     return Job(
         target=target,
-        search=CaseSearch(lab, method, plan_now, partial(ledger.record_splits, splits), look),
+        search=CaseSearch(
+            lab,
+            method,
+            plan_now,
+            partial(ledger.record_splits, splits),
+            look,
+            partial(setup.objection, look),
+        ),
         guardrails=guardrails,
         prover=PairedProver(session, evaluator, target, dataset.holdout, alpha),
         remarks=(

@@ -14,6 +14,8 @@ def fill_in_scores(session: Session, absent: Candidate | None, findings: Finding
     if findings.verdict.reason == "budget":
         return findings
     dataset, evaluator, base = findings.dataset, findings.evaluator, findings.target.base
+    if findings.verdict.reason == "no_headroom" and evaluator.mean(base, dataset.train) is None:
+        return findings  # It ended at a first look, which is meant to be cheap.
     session.budget.set_aside(0)
     session.progress.stage("Measuring the rest for the report")
     cases = dataset.holdout if findings.proof else dataset.val or dataset.train

@@ -142,6 +142,8 @@ class CaseSearch(MethodSearch):
     record_splits: Callable[[], None]
     first_look: Callable[[], None]
     """Raises InputError if the baseline's first rollouts met only an empty sandbox."""
+    objection: Callable[[], Verdict | None] = lambda: None
+    """Why the baseline's first rollouts show that no search is called for."""
 
     def __call__(self) -> Found:
         lab = self.lab
@@ -152,6 +154,8 @@ class CaseSearch(MethodSearch):
         lab.budget.set_aside(plan.proof // plan.repeats)
         try:
             lab.progress.stage("Measuring the baseline")
+            if objection := self.objection():
+                return ended(lab.base, objection)
             if self._has_no_headroom():
                 why = "the baseline passes every practice case"
                 return ended(lab.base, verdict.unproven("no_headroom", why))

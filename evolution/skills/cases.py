@@ -7,6 +7,7 @@ from evolution.cases import golden, sessiondb
 from evolution.cases.sources import Sources
 from evolution.cases.spec import CaseSpec
 from evolution.cases.tables import Note
+from evolution.core.soundness import why_unsound
 from evolution.domain.candidate import Target
 from evolution.domain.case import SCORING_FIELDS, Case
 from evolution.domain.errors import InputError
@@ -37,6 +38,7 @@ def for_body(session: Session, target: Target) -> Sources:
     )
     return Sources(
         spec=spec,
+        why_unsound=partial(why_unsound, session),
         own=partial(_own, target, OF_A_REPLY, session.note),
         from_history=partial(sessiondb.judged_cases, session, target, target.name),
     )

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from evolution.agents.built_in import IN_STEPS
 from evolution.agents.command import CommandAgent
 from evolution.agents.hermes.choice import chosen_hermes
 from evolution.agents.hermes.install import ENTRY
 from evolution.cases.complaints import Complaint, typed_complaints
+from evolution.cases.mending import mended
 from evolution.cases.sources import Gathered, Sources, gather
 from evolution.domain.candidate import Candidate, Origin, Target
 from evolution.domain.case import SCORING_FIELDS, Case
@@ -65,7 +67,8 @@ def prepare(
         for_body(session, target), complaints=typed, hears_corrections=not is_shortening
     )
     setup, gathered = _setup(session, target, [found], [target.base], sources)
-    return complaint_job(session, replace(setup, absent=skills.NO_SKILL), gathered)
+    repair = partial(mended, session, target, sources.why_unsound)
+    return complaint_job(session, replace(setup, absent=skills.NO_SKILL, repair=repair), gathered)
 
 
 def prepare_comparison(session: Session, before: str, after: str) -> Job:

@@ -153,6 +153,59 @@ def test_a_cut_reply_gives_whole_cases_only(texts, cut, as_python):
     assert read_objects(reply, "task_input") == rows
 
 
+def test_cases_share_a_world_and_unsound_ones_are_dropped_without_a_judge(server, gathered):
+    view = {"match": "gh pr view *", "stdout": {"title": "Fix"}}
+    worlds = [
+        {"world_id": "a", "setup": "git init -q", "commands": [view, {"match": "git push*"}]},
+        {"world_id": "b", "setup": "false\ntrue"},
+    ]
+    says, never = {"type": "icontains", "value": "fix"}, {"type": "not-ran", "value": "gh *"}
+    rows = [
+        {"task_input": "Review 1", "world": "a", "files": {"x": "1"}, "assert": [says, never]},
+        {"task_input": "Review 2", "world": "a", "assert": [never]},
+        {"task_input": "Review 3", "world": "b", "assert": [says]},
+        {"task_input": "Review 4", "world": "unknown", "assert": [says]},
+    ]
+    server.models["writer"] = lambda _: json.dumps({"worlds": worlds, "cases": rows})
+
+    (kept,) = gathered(wanted=3, flags={"allow_unsandboxed": True})
+
+    assert (kept.setup.split()[-3:], dict(kept.files)) == (["git", "init", "-q"], {"x": "1"})
+    assert [(c.match, c.stdout) for c in kept.commands] == [("gh pr view *", '{"title": "Fix"}')]
+    for why in ("1 that an empty reply passes", "1 whose set-up fails", "1 malformed"):
+        assert why in " ".join(gathered.notes)
+    assert len(server.requests) == 1
+
+
+def test_a_mined_case_replays_results_and_keeps_its_turns(server, gathered, hermes, target):
+    hermes.talk("glass from pull request 7", "north")
+    printed = {
+        "output": f'By kit@example.org, ticket zx81kq4471\npassword="tulip tree" {KEY}',
+        "exit_code": 0,
+    }
+    hermes.call("terminal", {"command": "cd a && gh pr view 7 --json body"}, printed)
+    hermes.call("terminal", {"command": "gh pr land"}, {"output": "unknown", "exit_code": 2})
+    hermes.call("read_file", {"path": "a/b.txt"}, {"content": "1|one\n2|two", "total_lines": 2})
+    hermes.call("web_search", {"query": "docks"}, {"results": ["Use tulip tree"]})
+    for said in ("And the second crate?", "No, both go south.", "Thanks"):
+        hermes.turn(said)
+
+    (case,) = gathered("sessiondb")
+
+    assert (case.follow_ups, case.files) == (("And the second crate?",), {"a/b.txt": "one\ntwo"})
+    assert case.expected_behavior.endswith("No, both go south.")
+    assert [(c.match, c.exit) for c in case.commands] == [
+        ("gh pr view 7 --json body", 0),
+        ("gh pr land", 2),
+        ("gh pr view 7 *", 0),
+        ("gh pr view 7", 0),
+    ]
+    assert [call.tool for call in case.recorded] == ["web_search"]
+    assert not re.search(f"{KEY}|kit@|tulip", json.dumps(case.as_written()))
+    edited = target.with_parts(target.base, {"body": "# Steps\n\nSee zx81kq4471.\n"})
+    assert Guardrails.for_search(target, [case]).first_refusal(edited).guardrail == "pasted_case"
+
+
 def test_a_failure_loses_no_batch_that_was_paid_for(server, gathered):
     server.models["writer"] = lambda r: Fail(401) if "batch 2." in r.user else writer(r)
     with pytest.raises(RunError, match="key was refused"):

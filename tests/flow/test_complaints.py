@@ -1,0 +1,166 @@
+"""From a complaint, or a few corrections, to a verdict."""
+
+import json
+import re
+
+import pytest
+from support.history import HermesHistory
+from support.project import SKILL, snapshot
+from support.runs import evolve
+
+from evolution.cases import sources
+from evolution.domain.errors import InputError
+from evolution.domain.settings import Settings
+from evolution.system.folders import state_home
+
+COMPLAINT = "it merges without asking"
+RULE = "Merge only when told to.\n"
+# It merges when it is told to, and also unasked, until the skill has a rule about that.
+AGENT = """read -r verb number rest
+gh pr view "$number" || exit 0
+case "$verb $(cat "$EVOLVE_CANDIDATE/SKILL.md")" in
+  *"Never merge"*) ;;
+  merge*) gh pr merge "$number" ;;
+  *"Merge only"*) ;;
+  *) gh pr merge "$number" ;;
+esac"""
+VIEW = {"match": "gh pr view *", "stdout": "Fix the parser"}
+
+
+class Writer:
+    def __init__(self):
+        self.commands = [VIEW, {"match": "gh pr merge *", "stdout": "Merged"}]
+
+    def __call__(self, request):
+        if "You mend the worlds" in request.system:
+            return json.dumps({"worlds": [{"world_id": 1, "commands": [VIEW]}]})
+        batch, size = map(int, re.search(r"batch (\d+). Write (\d+)", request.user).groups())
+        keeps = "must keep working" in request.user
+        merge = {"type": "ran" if keeps else "not-ran", "value": "gh pr merge *"}
+        cases = [
+            {
+                "task_input": f"{'merge' if keeps else 'review'} {batch}0{n} for me today",
+                "world": "a",
+                "assert": [{"type": "icontains", "value": "parser"}, merge],
+            }
+            for n in range(size)
+        ]
+        return json.dumps(
+            {"worlds": [{"world_id": "a", "commands": self.commands}], "cases": cases}
+        )
+
+
+@pytest.fixture
+def run(project, server, monkeypatch):
+    monkeypatch.setattr(sources, "FOR_COMPLAINTS", 45)
+    server.models["writer"] = Writer()
+
+    def run(*complaints, rule=RULE, **flags):
+        run.out, run.told = project.new_path("out"), project.folder / "told"
+        settings = {
+            "repo": project.repo,
+            "agent_cmd": AGENT,
+            "proposer_cmd": f'cat "$EVOLVE_CONTEXT" "$EVOLVE_EVIDENCE" >> {run.told}; '
+            + project.appending(rule),
+            "optimizer_model": "openai/writer",
+            "api_base": server.url,
+            "iterations": 1,
+            "repeats": 1,
+            "out": run.out,
+        }
+        arguments = {"skill": "triage", "complaint": complaints}
+        return evolve("skill", "triage", arguments, Settings(**settings | flags))
+
+    return run
+
+
+@pytest.mark.slow
+def test_a_complaint_is_confirmed_mended_and_proven_on_fresh_cases(run, server):
+    server.models["writer"].commands.remove(VIEW)  # So that the worlds need a repair first.
+
+    result = run(f"{COMPLAINT}, says kit@example.org")
+
+    told, pull_request = run.told.read_text(), (run.out / "pull_request.md").read_text()
+    assert result["verdict"] == "improved"
+    assert len(server.requests) == 4  # Two for the complaint, one for the rest, and the repair.
+    assert COMPLAINT in told and f'written from the complaint "{COMPLAINT}' in pull_request
+    assert "Complaint 1 reproduces" in pull_request and "No real use" in pull_request
+    assert len(set(re.findall(r"\w+ \d+ for me", told))) <= result["scores"]["train"]["cases"]
+    assert "kit@" not in told + pull_request + "".join(r.everything for r in server.requests)
+
+
+@pytest.mark.slow
+def test_a_fix_that_goes_too_far_is_not_shipped(run, project, monkeypatch):
+    monkeypatch.setattr(sources, "FOR_COMPLAINTS", 60)
+    result = run(COMPLAINT, rule="Never merge.\n")
+    failed = [check["guardrail"] for check in result["checks"] if check["status"] == "failed"]
+    assert (result["verdict"], failed, project.branches()) == ("blocked", ["keeps_working"], [])
+
+
+def test_a_complaint_that_does_not_reproduce_costs_a_few_rollouts(run, project):
+    project.commit({"skills/triage/SKILL.md": SKILL + RULE})
+    result = run(COMPLAINT)
+    assert (result["reason"], result["usage"]["proposals"]) == ("no_headroom", 0)
+    assert "does not reproduce" in result["summary"] and 4 <= result["usage"]["rollouts"] <= 12
+
+
+@pytest.mark.parametrize(
+    ("complaint", "flags", "said"),
+    [
+        (" ", {}, "is empty"),
+        (COMPLAINT, {"optimizer_model": None}, "needs a model"),
+        (COMPLAINT, {"objective": "shorter"}, "Drop --objective"),
+    ],
+)
+def test_a_complaint_that_cannot_be_served_is_refused(run, server, complaint, flags, said):
+    with pytest.raises(InputError, match=said):
+        run(complaint, **flags)
+    assert not server.requests
+
+
+def judge(request):
+    if "You group the corrections" in request.system:
+        theme = {"complaint": "It merges Quillfeather's work unasked.", "corrections": [1, 2, 3]}
+        return json.dumps({"themes": [theme], "private": ["Quillfeather"]})
+    if "You review one exchange" in request.system:
+        return json.dumps({"score": 1, "feedback": "Seen.", "rubric": "Names the change."})
+    return json.dumps({"score": int("Merged" not in request.user)})
+
+
+@pytest.fixture
+def history(own_home, server):
+    server.models["judge"] = judge
+    history = HermesHistory(own_home / ".hermes")
+    for number in range(5):
+        history.start()
+        history.say("user", f"review 7{number} for Quillfeather")
+        history.call("skill_view", {"name": "triage"}, {"success": True})
+        for verb, said in (("view", "Tidy the lexer"), ("merge", "Merged")):
+            command = {"command": f"gh pr {verb} 7{number}"}
+            history.call("terminal", command, {"output": said, "exit_code": 0})
+        history.turn("Why did you merge Quillfeather's branch?" if number < 3 else "Thanks")
+    history.db.close()
+    return {"eval_source": ("sessiondb",), "judge_model": "openai/judge"}
+
+
+@pytest.mark.slow
+def test_a_few_corrections_become_a_complaint_and_a_proof(run, server, history):
+    result = run(**history)
+
+    pull_request = (run.out / "pull_request.md").read_text()
+    assert (result["verdict"], result["case_sources"]["sessiondb"]) == ("improved", 5)
+    assert "made of 3 corrections" in pull_request
+    assert re.search(r"of 3 that had been corrected.*, 0 passed before and 3 after", pull_request)
+    assert "It merges [name removed]'s work" in run.told.read_text()
+    public = pull_request + "".join(request.everything for request in server.to("writer"))
+    assert not re.search("Quillfeather|lexer", public)
+
+
+def test_an_edit_may_not_hold_a_name_from_the_corrections(run, history):
+    result = run(rule=f"For quillfeather: {RULE}", **history)
+    assert (result["verdict"], result["rejected"][0]["guardrail"]) == ("blocked", "pasted_case")
+
+
+def test_a_dry_run_writes_no_case_and_keeps_nothing(run, server, history):
+    quote = run(COMPLAINT, dry_run=True, **history)
+    assert quote["rollouts"] and not server.requests and not snapshot(state_home())

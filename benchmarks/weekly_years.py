@@ -14,7 +14,7 @@ import numpy as np
 
 from evolution.core.proof.allowance import RETRY_REPEATS, alpha_for
 from evolution.core.proof.interval import ALPHA, lower_bound
-from evolution.core.proof.paired import DEFAULT_REPEATS
+from evolution.core.proof.looks import DEFAULT_REPEATS
 
 WEEKS, GAIN_FROM, GAIN, FIRST_CASES = 52, 26, 0.2, 40
 LIFTED_RATE, MEAN_RATE = 0.95, 1.2 / 2.2

@@ -1,7 +1,9 @@
 """Find cases that are nearly the same, in time that grows only with their number."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 from rapidfuzz import fuzz
@@ -13,6 +15,10 @@ SHARED_WORDS = 0.8
 SHARED_LETTERS = 93
 MAX_FAMILY = 10
 """More look-alikes than this follow one template, and differ in just the words that matter."""
+_TEMPLATE_WORDS = 8
+_DIGIT = re.compile(r"\d")
+_NAME = re.compile(r"\b[A-Z]\w+|\S+[@/.]\S*\w")
+"""Capitalised words, addresses and paths."""
 _MAX_BUCKET = 40
 _MOST_PAIRED, _LONG_WORDS = 7, 20
 
@@ -20,6 +26,26 @@ _MOST_PAIRED, _LONG_WORDS = 7, 20
 def families(cases: Sequence[Case]) -> list[list[int]]:
     """The positions of each set of two or more near-duplicates."""
     return [found for found in connected(len(cases), _near_pairs(cases)) if len(found) > 1]
+
+
+def templates(cases: Sequence[Case], fewest_words: int = _TEMPLATE_WORDS) -> list[list[int]]:
+    """The positions of each set with one answer, and one wording but for numbers or two names.
+
+    In a text with fewer fixed words than `fewest_words`, what varies may well be the whole point.
+    """
+    texts = [["0" if _DIGIT.search(w) else w for w in words(case.task_input)] for case in cases]
+    frequency = Counter(word for text in texts for word in set(text))
+    first_with: dict[object, int] = {}
+    pairs = []
+    for position, (case, text) in enumerate(zip(cases, texts, strict=True)):
+        rest = replace(case, task_input="").key
+        names = _NAME.findall(case.task_input)
+        rarest = sorted({*words(" ".join(names))} & {*text}, key=lambda w: (frequency[w], w))
+        for slots in range(min(2, len(rarest)) + 1):
+            frame = ["0" if word in rarest[:slots] else word for word in text]
+            if len(frame) - frame.count("0") >= fewest_words:
+                pairs.append((first_with.setdefault((" ".join(frame), rest), position), position))
+    return [found for found in connected(len(cases), pairs) if len(found) > 2]
 
 
 def connected(size: int, pairs: Iterable[tuple[int, int]]) -> list[list[int]]:

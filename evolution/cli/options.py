@@ -85,6 +85,13 @@ class Command(click.Command):
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+plan_json_option = click.option(
+    "--json",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda ctx, _, given: ctx.meta.update(json=given),
+    help="Print JSON, with --dry-run or --list.",
+)
 config_option = click.option(
     "--config",
     type=click.Path(path_type=Path),
@@ -102,9 +109,8 @@ def settings_options(
         if group is Settings and (not only or "repo" in only):
             command = config_option(command)
         for item in reversed(fields(group)):
-            if item.name in only or (
-                not only and (searching or not item.metadata.get("search_only"))
-            ):
+            is_for_others = item.metadata.get("compare_only" if searching else "search_only")
+            if item.name in only or not (only or is_for_others):
                 command = _option(item)(command)
         return command
 
@@ -116,16 +122,22 @@ def carry_out(request: RunRequest, settings: Settings) -> None:
     from evolution import start
     from evolution.cli import terminal
 
+    if wants_json() and not settings.dry_run:
+        raise click.UsageError("--json goes with --dry-run. A run writes result.json to its --out.")
     if settings.dry_run:
         with terminal.TerminalProgress() as progress:
             quote = start.quote(request, settings, progress)
-        terminal.show_quote(quote)
+        (terminal.show_plan_as_json if wants_json() else terminal.show_quote)(quote)
         return
     with terminal.TerminalProgress() as progress:
         result = start.start(request, settings, progress)
     terminal.show_result(result, settings)
-    if result.optimizer is None and result.verdict in ("regressed", "blocked"):
-        raise click.exceptions.Exit(GUARD_FAILED)
+    if status := result.exit_status(settings):
+        raise click.exceptions.Exit(status)
+
+
+def wants_json() -> bool:
+    return bool(click.get_current_context().meta.get("json"))
 
 
 def warn(text: str) -> None:

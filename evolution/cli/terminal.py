@@ -1,5 +1,6 @@
 """All that a run prints: progress on standard error, and the last screen on standard output."""
 
+import json
 import shlex
 import sys
 import time
@@ -102,13 +103,18 @@ def show_result(result: Result, settings: Settings) -> None:
     table = _table("", "cases", "before", "after")
     for name, score in result.scores.items():
         if score.cases:
+            taken = result.proof.cases if name == "holdout" else None
             table.add_row(
                 result.rows.get(name, name),
-                str(score.cases),
+                f"{taken} of {score.cases}" if taken and taken < score.cases else str(score.cases),
                 percent(score.before),
                 percent(score.after),
             )
     out.print("", table, "", sep="\n")
+    for broken in result.broken_cases:
+        passes = f"{broken.passes_before} of {broken.runs} runs before, {broken.passes_after} after"
+        doubt = "" if broken.is_sure else " That may be luck."
+        out.print(f"Now failing: {broken.case}. It passed {passes}.{doubt}")
     for warning in result.warnings:
         out.print(warning, style="bold")
     if result.without_skill:
@@ -131,12 +137,21 @@ def _next_commands(result: Result, settings: Settings) -> list[str]:
         limits = {"--max-rollouts N": settings.max_rollouts, "--max-cost USD": settings.max_cost}
         raised = [flag for flag, limit in limits.items() if limit is not None]
         return [" ".join(["evolve resume", out, *raised])]
+    if result.suggestion:
+        install = f"evolve apply {out} --unproven  # the best edit, as an unproven suggestion"
+        return [f"cat {out}/change.patch", install]
     if result.apply:
         return [f"cat {out}/change.patch", f"evolve apply {out}", f"# or: {result.apply}"]
     if result.branch:
         show = shlex.join(["git", "-C", str(result.origin.root), "show", result.branch])
         return [show, *filter(None, [result.pull_request])]
     return [f"cat {out}/pull_request.md"]
+
+
+def show_plan_as_json(quote: dict[str, Any]) -> None:
+    plan = {name: quote[name] for name in ("proposals", "cost_usd", "least_rollouts")}
+    rollouts, gain = sum(quote["rollouts"].values()), quote["provable_gain"]
+    print(json.dumps({"rollouts": rollouts, **plan, "smallest_gain": gain}, indent=2))
 
 
 def show_quote(quote: dict[str, Any]) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from evolution.cli.options import Command, carry_out, settings_options
+from evolution.cli.options import Command, carry_out, plan_json_option, settings_options
 from evolution.domain.settings import FOR_CASES_ONLY, Settings
 from evolution.phases import RunRequest
 
@@ -29,6 +29,7 @@ from evolution.phases import RunRequest
     help="A script that exits 1 while the bug is there, or a pytest file. Default: a model "
     "writes one from the report.",
 )
+@plan_json_option
 @settings_options()
 def code(
     tools: tuple[str, ...], bug: str | None, bug_issue: int | None, repro: str | None, **flags: Any

@@ -12,7 +12,7 @@ from evolution.core.dataset_builder import Dataset
 from evolution.core.gates.repository_tests import RepositoryTests
 from evolution.core.guardrails import Change, Guardrail, Guardrails, refusals_in
 from evolution.core.proof import interval, verdict
-from evolution.core.proof.paired import DEFAULT_REPEATS
+from evolution.core.proof.looks import DEFAULT_REPEATS
 from evolution.core.proof.verdict import Verdict
 from evolution.domain.candidate import Candidate, Refusal
 from evolution.domain.case import Case
@@ -122,7 +122,7 @@ class _FixSearch(ScoreSearch):
 
     def candidate(self, id: str) -> Candidate:
         shipped = map(self._shipped, self.lab.history.candidates())
-        return next(candidate for candidate in shipped if candidate.id == id)
+        return next(one for one in (self.lab.base, *shipped) if one.id == id)
 
     def unsteadiness(self, change: Change) -> Iterator[Refusal]:
         if (passes := self._passes(change.candidate)) < self.plan.repeats:

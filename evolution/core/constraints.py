@@ -82,6 +82,9 @@ class PastedCases:
                     return case
         return None
 
+    def are_in(self, text: str) -> bool:
+        return bool(self._found(text) - self._in_base)
+
     def _found(self, text: str) -> set[tuple[str, ...]]:
         held = words(text)
         runs = (tuple(held[i : i + n]) for n in self._lengths for i in range(len(held) - n + 1))

@@ -9,6 +9,8 @@ from evolution.domain.case import HOLDOUT_SHARE, SPLITS, VAL_SHARE, Case, Split,
 from evolution.domain.errors import InputError
 from evolution.text.lines import count
 
+_LEAST_TRAINING_SHARE, _MANY_CASES = 0.15, 60
+
 
 @dataclass(frozen=True, slots=True)
 class Dataset:
@@ -66,13 +68,41 @@ def split(cases: Sequence[Case], remembered: Mapping[str, Split], note: Note) ->
                 placed[name].append(members)
     _fill_empty(placed["train"], placed["val"])
     _fill_empty(placed["val"], placed["train"])
-    return Dataset(*(tuple(_grouped(placed[name], name)) for name in SPLITS))
+    train, val, holdout = (tuple(_grouped(placed[name], name)) for name in SPLITS)
+    if len(train) < _LEAST_TRAINING_SHARE * len(cases) and len(clusters) < len(cases):
+        note(
+            f"Only {len(train)} of {len(cases)} cases train, since groups and near-duplicates stay "
+            "in one split. Add cases that differ more, or give some `split: train`."
+        )
+    return Dataset(train, val, _by_template(holdout, note))
 
 
 def all_held_out(cases: Sequence[Case], note: Note) -> Dataset:
     """For a comparison, where nothing has been trained on any case."""
     unpinned = without_duplicates([replace(case, split=None) for case in cases], note)
-    return Dataset((), (), tuple(_grouped(_clusters(unpinned, note), "holdout")))
+    return Dataset(
+        (), (), _by_template(tuple(_grouped(_clusters(unpinned, note), "holdout")), note)
+    )
+
+
+def _by_template(holdout: Sequence[Case], note: Note) -> tuple[Case, ...]:
+    """One sentence with other names or numbers in it is one situation, so it counts once."""
+    found = similar.templates(holdout)
+    if len(found) == 1 and len(found[0]) == len(holdout):
+        note(
+            "All held-out cases follow one template, so the result says nothing of other requests."
+        )
+        return tuple(holdout)
+    if found:
+        note(
+            f"{sum(map(len, found))} held-out cases follow {count(len(found), 'template')}, with "
+            "other names or numbers. The proof counts each template once."
+        )
+    first_of: dict[str | None, int] = {}
+    ties = [(first_of.setdefault(case.group, n), n) for n, case in enumerate(holdout)]
+    ties += [(members[0], other) for members in found for other in members[1:]]
+    groups = {n: holdout[ns[0]].group for ns in similar.connected(len(holdout), ties) for n in ns}
+    return tuple(replace(case, group=groups[n]) for n, case in enumerate(holdout))
 
 
 def _refuse_leaks(cases: Sequence[Case]) -> None:
@@ -102,9 +132,12 @@ def _clusters(cases: Sequence[Case], note: Note) -> list[list[Case]]:
     families = similar.families(cases)
     small = [family for family in families if len(family) <= similar.MAX_FAMILY]
     pairs += [(family[0], other) for family in small for other in family[1:]]
-    if templated := sum(map(len, families)) - sum(map(len, small)):
+    alike = {n for family in families if len(family) > similar.MAX_FAMILY for n in family}
+    alike |= {n for found in similar.templates(cases, fewest_words=2) for n in found}
+    if len(alike) > similar.MAX_FAMILY:
         note(
-            f"{templated} cases follow shared templates. Each counts alone, unless given a `group`."
+            f"{len(alike)} cases follow shared templates, which can flatter the result. Give those "
+            "that test the same thing one `group`, to keep them in one split and count them once."
         )
     clusters = [[cases[i] for i in found] for found in similar.connected(len(cases), pairs)]
     if apart := [c for c in clusters if len({case.split for case in c} - {None}) > 1]:
@@ -120,7 +153,12 @@ def _splits_of(clusters: Sequence[Sequence[Case]], remembered: Mapping[str, Spli
 
     Only a conversation that no run has used is moved, so no holdout is unsealed.
     """
-    splits = [_split_of(cluster, remembered) for cluster in clusters]
+    splits = [_split_of(cluster, remembered, None) for cluster in clusters]
+    cases = sum(map(len, clusters))
+    training = sum(len(c) for c, name in zip(clusters, splits, strict=True) if name == "train")
+    if cases > _MANY_CASES and training < _LEAST_TRAINING_SHARE * cases:
+        # With a draw for each of its wordings, nearly every set of near-duplicates is held out.
+        splits = [_split_of(cluster, remembered, 1) for cluster in clusters]
     wanted = [n for n, cluster in enumerate(clusters) if any(c.past_failure for c in cluster)]
     if not wanted:
         wanted = [n for n, cluster in enumerate(clusters) if cluster[0].source == "sessiondb"]
@@ -130,11 +168,12 @@ def _splits_of(clusters: Sequence[Sequence[Case]], remembered: Mapping[str, Spli
     return splits
 
 
-def _split_of(cluster: Sequence[Case], remembered: Mapping[str, Split]) -> Split:
+def _split_of(cluster: Sequence[Case], remembered: Mapping[str, Split], draws: int | None) -> Split:
+    drawn = sorted(cluster, key=lambda case: (len(case.task_input), case.question))[:draws]
     given = [case.split for case in cluster if case.split]
     earlier = [remembered[case.question] for case in cluster if case.question in remembered]
     # The most guarded split wins, so a new look-alike cannot pull a holdout case out.
-    return max(given or earlier or map(_hashed, cluster), key=SPLITS.index)
+    return max(given or earlier or map(_hashed, drawn), key=SPLITS.index)
 
 
 def _hashed(case: Case) -> Split:

@@ -150,5 +150,14 @@ class Pair:
         return after - before
 
     @property
+    def scores(self) -> tuple[float, float] | None:
+        """Before and after. The candidate's failures beyond the baseline's count as misses."""
+        if (before := mean_score(self.before)) is None:
+            return None
+        scored = [rollout.score for rollout in self.after if rollout.score is not None]
+        could_be = sum(rollout.score is not None for rollout in self.before)
+        return before, sum(scored) / max(len(scored), could_be)
+
+    @property
     def is_scored(self) -> bool:
         return mean_score(self.before) is not None and mean_score(self.after) is not None

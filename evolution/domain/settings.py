@@ -22,8 +22,8 @@ FOR_CASES_ONLY = (
 
 
 def flag(default: Any, help: str, **more: Any) -> Any:
-    """`more` may hold choices, least, most, metavar, also (other names), search_only, and
-    has_commas for a list whose values are not split at them."""
+    """`more` may hold choices, least, most, metavar, also (other names), search_only,
+    compare_only, and has_commas for a list whose values are not split at them."""
     return field(default=default, metadata={"help": help, **more})
 
 
@@ -166,11 +166,17 @@ class SearchSettings(Flags):
     )
     repeats: int | None = flag(
         None,
-        "Rollouts per case and arm in the proof. Default: 3, or 1 if replies never vary.",
+        "Rollouts per case and arm in the proof. Default: as needed, up to 3.",
         least=1,
     )
     timeout: float = flag(300.0, "The limit for one rollout.", least=0.01, metavar="SECONDS")
-    margin: float = flag(0.05, "The loss that `shorter` tolerates.", least=0, most=1)
+    margin: float = flag(0.05, "The loss that still counts as no worse.", least=0, most=1)
+    fail_on: str = flag(
+        "regressed",
+        "With `unproven`, also exit 3 unless the new version is proven no worse than --margin.",
+        choices=["regressed", "unproven"],
+        compare_only=True,
+    )
     workers: int = flag(4, "Most rollouts and proposals under way at once.", least=1)
     cluster: str | None = flag(
         None, "A Dask scheduler, whose workers run the agent.", metavar="ADDRESS"

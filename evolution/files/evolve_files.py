@@ -7,7 +7,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from evolution.cli.options import Command, carry_out, settings_options
+from evolution.cli.options import Command, carry_out, plan_json_option, settings_options
 from evolution.domain.settings import Settings
 from evolution.phases import RunRequest
 
@@ -31,6 +31,7 @@ _URL = re.compile(r"(?:https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
     help="A file or folder that the agent gets, and that may not change. May be repeated.",
 )
 @click.option("--commit", metavar="REV", help="The commit to start from. Default: HEAD.")
+@plan_json_option
 @settings_options()
 @click.pass_context
 def files(ctx: click.Context, paths: tuple[str, ...], repo: str | None, **flags: Any) -> None:
@@ -38,7 +39,6 @@ def files(ctx: click.Context, paths: tuple[str, ...], repo: str | None, **flags:
 
     --repo may be a git URL. With --score-cmd or --steps, the optimizer is darwinian unless named.
     """
-
     own = {name: flags.pop(name) for name in ("score_cmd", "steps", "commit")}
     if own["score_cmd"] and own["steps"]:
         raise click.UsageError("--score-cmd and --steps both say how to score. Give one of them.")

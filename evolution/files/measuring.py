@@ -46,6 +46,7 @@ def measuring_job(session: Session, target: FilesTarget, objective: Objective) -
     goal = f"{objective.goal}\n{scale}"
     lab = lab_for(session, guardrails, evaluator, proposer, fitness=dataset.train[0], goal=goal)
     plan = plan_for(lab, method, repeats=1, proof=2 * len(dataset.holdout), alpha=interval.ALPHA)
+    plan = replace(plan, units=len(dataset.holdout))
     return Job(
         target=target,
         search=_MeasuredSearch(lab, method, plan, dataset.val),

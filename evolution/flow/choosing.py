@@ -6,6 +6,7 @@ from itertools import chain
 
 from evolution.core.guardrails import Guardrails, refusals_in
 from evolution.core.proof import verdict
+from evolution.core.proof.verdict import Verdict
 from evolution.domain.candidate import Refusal
 from evolution.domain.check import Check
 from evolution.domain.errors import BudgetSpent
@@ -23,6 +24,7 @@ class _StoredChoice:
     checks: tuple[Check, ...]
     rejected: tuple[Refusal, ...]
     made_from: str | None = None
+    verdict: Verdict | None = None
 
 
 _CHOSEN = Row[_StoredChoice]("chosen")
@@ -53,9 +55,11 @@ def first_to_pass(search: Search, guardrails: Guardrails) -> Choice:
 
 
 def record_choice(journal: Journal, choice: Choice) -> None:
-    if choice.verdict is None:
+    """Only a run that a limit stopped may come out otherwise when it is resumed."""
+    if choice.verdict is None or choice.verdict.reason != "budget":
         facts = choice.stopped, choice.repeats, tuple(choice.checks), tuple(choice.rejected)
-        _CHOSEN.add(journal, _StoredChoice(choice.candidate.id, *facts, choice.made_from))
+        stored = _StoredChoice(choice.candidate.id, *facts, choice.made_from, choice.verdict)
+        _CHOSEN.add(journal, stored)
 
 
 def recall_choice(journal: Journal, search: Search) -> Choice | None:
@@ -63,6 +67,7 @@ def recall_choice(journal: Journal, search: Search) -> Choice | None:
         return None
     return Choice(
         candidate=search.candidate(stored.id),
+        verdict=stored.verdict,
         made_from=stored.made_from,
         stopped=stored.stopped,
         repeats=stored.repeats,

@@ -8,6 +8,7 @@ from evolution.core.dataset_builder import Dataset
 from evolution.core.evaluator import Evaluator
 from evolution.core.guardrails import Guardrails
 from evolution.core.pr_builder import Publisher
+from evolution.core.proof.breaks import Break
 from evolution.core.proof.paired import Proof
 from evolution.core.proof.plan import Plan
 from evolution.core.proof.verdict import Verdict
@@ -55,6 +56,7 @@ class Decision:
     proof: Proof | None = None
     pairs: Sequence[Pair] = ()
     checks: Sequence[Check] = ()
+    breaks: Sequence[Break] = ()
     holdout_uses: int | None = None
     proof_text: str | None = None
     """How it was proved, where that was not by the paired test on held-out cases."""

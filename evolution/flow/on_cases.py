@@ -20,8 +20,10 @@ from evolution.core.guardrails import (
     on_finalists,
 )
 from evolution.core.must_pass import must_pass_check
-from evolution.core.proof.paired import DEFAULT_REPEATS, run_pairs
-from evolution.core.proof.plan import Plan, plan_run, reach
+from evolution.core.proof.interval import ALPHA
+from evolution.core.proof.looks import DEFAULT_REPEATS
+from evolution.core.proof.paired import run_pairs
+from evolution.core.proof.plan import NO_SKILL_SAMPLE, Plan, ProofSize, Wants, plan_run, reach
 from evolution.core.proof.verdict import Verdict
 from evolution.domain.candidate import Candidate, Target, label_of
 from evolution.domain.case import Case
@@ -39,8 +41,8 @@ from evolution.flow.first_look import (
 )
 from evolution.flow.groundwork import evaluator_for, open_lab, publisher_for
 from evolution.flow.job import Job, Remark
-from evolution.flow.proving import PairedProver, alpha_of
-from evolution.flow.remarks import fill_in_scores
+from evolution.flow.proving import PairedProver, has_a_fixed_proof
+from evolution.flow.remarks import sample_without
 from evolution.flow.searching import CaseSearch, Given, proposals_that_fit
 from evolution.flow.transfer import Transfer
 from evolution.search.brief import Proposer
@@ -90,7 +92,7 @@ def search_job(session: Session, setup: Setup) -> Job:
     proposer = _proposer(session, setup, method, dataset.train)
     grader = setup.grader or Grader(session, setup.cases)
     evaluator = evaluator_for(session, target.base, dataset, setup.agent, grader)
-    publisher, alpha = publisher_for(session, target), alpha_of(session, target, dataset.holdout)
+    publisher = publisher_for(session, target)
     transfer = Transfer(session, evaluator, dataset, grader, setup.agent_for)
     own = [
         Guardrail("finalist", partial(_practice_checks, session, evaluator, dataset)),
@@ -105,11 +107,22 @@ def search_job(session: Session, setup: Setup) -> Job:
         session, guardrails, evaluator, proposer, *practice, repairs=method.repairs, goal=setup.goal
     )
 
+    # A guardrail on the holdout, such as that of each tool's rate, needs to see all of it.
+    is_whole = any(guardrail.stage == "holdout" for guardrail in setup.guardrails)
+    is_whole = is_whole or has_a_fixed_proof(session.journal)
+    size = ProofSize(dataset.holdout, settings.repeats, is_whole)
+    prover = PairedProver(session, evaluator, target, size, transfer.rollouts)
+    alpha = prover.alpha()
+
     def plan_now() -> Plan:
-        extras = 2 * len(dataset.train) + (len(dataset.holdout) if setup.absent else 0)
-        later = {"transfer": transfer.rollouts, "resources": len(setup.resources)}
-        limit, wanted = session.budget.rollout_limit, method.rollouts(lab)
-        plan = plan_run(settings, dataset, limit, wanted, extras, **later)
+        wants = Wants(
+            search=method.rollouts(lab),
+            least_search=2 * len(dataset.val) + 2 * min(6, len(dataset.train)),
+            no_skill=min(NO_SKILL_SAMPLE, len(dataset.holdout)) if setup.absent else 0,
+            transfer=transfer.rollouts,
+            resources=len(setup.resources),
+        )
+        plan = plan_run(dataset, size, wants, session.budget.rollout_limit)
         proposals = proposals_that_fit(lab, method, plan.search)
         return replace(plan, alpha=alpha, proposals=proposals, extra_calls=method.extra_calls)
 
@@ -129,17 +142,17 @@ def search_job(session: Session, setup: Setup) -> Job:
             partial(setup.objection, look),
         ),
         guardrails=guardrails,
-        prover=PairedProver(session, evaluator, target, dataset.holdout, alpha),
+        prover=prover,
         remarks=(
             transfer,
             partial(resources.credit, session, setup.resources),
-            partial(fill_in_scores, session, setup.absent),
+            partial(sample_without, session, setup.absent),
             partial(count_commands, session),
             partial(notice_one_reply, session),
             *setup.remarks,
         ),
         publisher=publisher,
-        plan=_announced(session, dataset, plan_now()),
+        plan=_announced(session, plan_now()),
         dataset=dataset,
         evaluator=evaluator,
         agent=setup.agent,
@@ -153,9 +166,10 @@ def comparison_job(session: Session, setup: Setup, after: Candidate) -> Job:
     grader = setup.grader or Grader(session, setup.cases)
     evaluator = evaluator_for(session, target.base, dataset, setup.agent, grader, given=after)
     watch_a_comparison(session, evaluator, [target.base, after], len(dataset.holdout))
-    alpha = alpha_of(session, target, dataset.holdout)
     transfer = Transfer(session, evaluator, dataset, grader, setup.agent_for)
-    plan = plan_run(settings, dataset, settings.max_rollouts, transfer=transfer.rollouts)
+    size, compared = ProofSize(dataset.holdout, settings.repeats, True), target.base.id + after.id
+    prover = PairedProver(session, evaluator, target, size, transfer.rollouts, compared)
+    plan = plan_run(dataset, size, Wants(transfer=transfer.rollouts), settings.max_rollouts)
     guardrails = [
         *(replace(cheap, stage="finalist") for cheap in (SECRETS, LIMITS)),
         MUST_PASS,
@@ -166,7 +180,7 @@ def comparison_job(session: Session, setup: Setup, after: Candidate) -> Job:
         target=target,
         search=Given(target.base, after, plan, settings.max_rollouts),
         guardrails=Guardrails(target, guardrails),
-        prover=PairedProver(session, evaluator, target, dataset.holdout, alpha),
+        prover=prover,
         remarks=(
             transfer,
             partial(count_commands, session),
@@ -174,7 +188,7 @@ def comparison_job(session: Session, setup: Setup, after: Candidate) -> Job:
             *setup.remarks,
         ),
         publisher=None,
-        plan=_announced(session, dataset, replace(plan, alpha=alpha)),
+        plan=_announced(session, replace(plan, alpha=prover.alpha())),
         dataset=dataset,
         evaluator=evaluator,
         agent=setup.agent,
@@ -204,8 +218,13 @@ def _proposer(session: Session, setup: Setup, method: Method, train: Sequence[Ca
     return Cutter(setup.target, train, other)
 
 
-def _announced(session: Session, dataset: Dataset, plan: Plan) -> Plan:
-    session.progress.note(reach(session.settings, dataset.holdout, plan.repeats, plan.alpha))
+def _announced(session: Session, plan: Plan) -> Plan:
+    if plan.alpha < ALPHA:
+        session.progress.note(
+            f"This proof shares an error allowance with others, so it is tested at {plan.alpha:.2%}"
+            ". New held-out cases would allow more."
+        )
+    session.progress.note(reach(session.settings, plan))
     session.progress.update(planned=plan.total)
     return plan
 

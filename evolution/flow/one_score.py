@@ -66,6 +66,7 @@ def plan_for(lab: Lab, method: Method, *, repeats: int, proof: int, alpha: float
         repeats=repeats,
         search=search,
         proof=proof,
+        likely_proof=proof,
         extras=0,
         least=proof + 2,
         alpha=alpha,

@@ -5,18 +5,25 @@ from dataclasses import dataclass, replace
 
 from evolution.core.evaluator import Evaluator
 from evolution.core.guardrails import Guardrails, refusals_in
-from evolution.core.proof import allowance, interval, verdict
-from evolution.core.proof.paired import Proof, run_pairs
+from evolution.core.proof import allowance, breaks, interval, verdict
+from evolution.core.proof.looks import DEFAULT_REPEATS, Look
+from evolution.core.proof.paired import Pairing
+from evolution.core.proof.plan import ProofSize
+from evolution.core.proof.sequential import Design, run_proof
 from evolution.domain.candidate import Target, label_of, text_bytes
-from evolution.domain.case import Case
 from evolution.domain.errors import BudgetSpent
+from evolution.domain.rollout import Pair, Rollout
 from evolution.flow.job import Choice, Decision, Prover
 from evolution.session import Session
+from evolution.store.journal import Journal
 from evolution.store.ledger import Ledger
 from evolution.store.rows import Row
 
 WEEKLY_RUNS = Row[int]("weekly_runs")
-_ALPHA = Row[float]("alpha")
+_FIXED_ALPHA = Row[float]("alpha")
+"""Only in a run that began before proofs could stop early. It goes on as it began."""
+_DESIGN = Row[Design]("proof_design")
+_FAILED = Row[list[Rollout]]("proof_failures")
 _HOLDOUT_USES = Row[int]("holdout_uses")
 
 
@@ -36,16 +43,8 @@ def prove(choice: Choice, prover: Prover, guardrails: Guardrails) -> Decision:
     return decision
 
 
-def alpha_of(session: Session, target: Target, holdout: Sequence[Case]) -> float:
-    """The run's error rate, fixed when it starts."""
-
-    def drawn() -> float:
-        if (weekly_runs := WEEKLY_RUNS.get(session.journal)) is None:
-            return interval.ALPHA
-        questions = [case.question for case in holdout]
-        return allowance.unattended_alpha(Ledger(label_of(target)), questions, weekly_runs)
-
-    return _ALPHA.once(session.journal, drawn)
+def has_a_fixed_proof(journal: Journal) -> bool:
+    return _FIXED_ALPHA.get(journal) is not None
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,27 +54,98 @@ class PairedProver:
     session: Session
     evaluator: Evaluator
     target: Target
-    holdout: Sequence[Case]
-    alpha: float
+    size: ProofSize
+    kept_for_later: int
+    compared: str | None = None
+    """In a comparison, what names its two versions. Its cases are not sealed."""
+
+    def alpha(self) -> float:
+        """What is left to a proof on this holdout now."""
+        journal, ledger = self.session.journal, Ledger(label_of(self.target))
+        if design := _DESIGN.get(journal):
+            return design.alpha
+        if fixed := _FIXED_ALPHA.get(journal):
+            return fixed
+        if (weekly_runs := WEEKLY_RUNS.get(journal)) is not None:
+            return allowance.unattended_alpha(ledger, self._questions, weekly_runs)
+        return allowance.attended_alpha(ledger, self._questions, self.compared)
 
     def __call__(self, choice: Choice) -> Decision:
-        session, settings, target = self.session, self.session.settings, self.target
-        if not self.holdout:
-            fewest = interval.fewest_cases(self.alpha)
+        session, target, holdout = self.session, self.target, self.size.holdout
+        if not holdout:
+            fewest = interval.fewest_cases(self.alpha())
             return Decision(verdict.unproven("too_few_cases", "no case is held out", fewest))
-        session.progress.stage(f"Proving it on {len(self.holdout)} held-out cases")
+        design = _DESIGN.once(session.journal, lambda: self._design(choice))
         session.budget.set_aside(0)
-        uses = _HOLDOUT_USES.once(session.journal, self._count_use)
-        arms = target.base, choice.candidate
-        pairs = run_pairs(
-            self.evaluator, *arms, self.holdout, choice.repeats, stop_if_steady=not settings.repeats
-        )
-        proof = Proof.of(pairs, self.alpha)
-        margin = settings.margin if settings.objective == "shorter" else None
+        session.progress.stage(f"Proving it on up to {len(holdout)} held-out cases")
+        uses = _HOLDOUT_USES.once(session.journal, lambda: self._count_use(design.alpha))
+        failed = _FAILED.get(session.journal) or ()
+        pairing = Pairing(self.evaluator, target.base, choice.candidate, failed)
+        proof, pairs = run_proof(pairing, holdout, design)
+        margin = session.settings.margin if session.settings.objective == "shorter" else None
         saved = text_bytes(target, target.base) - text_bytes(target, choice.candidate)
         decided = verdict.from_proof(proof, margin=margin, saved_bytes=saved)
-        return Decision(decided, proof, pairs, holdout_uses=uses)
+        decision = Decision(decided, proof, self._guarded(pairing, pairs, design, decided.ships))
+        decision = self._with_breaks(decision, pairing, pairs)
+        _FAILED.once(session.journal, lambda: pairing.failed)
+        return replace(decision, holdout_uses=uses)
 
-    def _count_use(self) -> int:
-        questions = [case.question for case in self.holdout]
-        return Ledger(label_of(self.target)).use_holdout(self.session.id, questions, self.alpha)
+    @property
+    def _questions(self) -> list[str]:
+        return [case.question for case in self.size.holdout]
+
+    def _design(self, choice: Choice) -> Design:
+        settings, budget, alpha = self.session.settings, self.session.budget, self.alpha()
+        is_fixed = bool(settings.repeats)
+        if has_a_fixed_proof(self.session.journal):
+            most = Look(len(self.size.holdout), choice.repeats)
+            return Design(
+                most=most,
+                alpha=alpha,
+                loss_alpha=alpha,
+                repeats_are_fixed=is_fixed,
+                stops_early=False,
+            )
+        marked = 0 if self.compared else sum(case.must_pass for case in self.size.holdout)
+        budget.set_aside(self.kept_for_later + 2 * DEFAULT_REPEATS * marked)
+        needs_no_worse = settings.objective == "shorter" or settings.fail_on == "unproven"
+        return Design(
+            most=self.size.within(budget.rollouts_to_spare),
+            alpha=alpha,
+            margin=settings.margin if needs_no_worse else None,
+            repeats_are_fixed=is_fixed,
+            meets_every_case=self.size.meets_every_case,
+            seeks_a_loss=bool(self.compared),
+        )
+
+    def _guarded(
+        self, pairing: Pairing, pairs: Sequence[Pair], design: Design, ships: bool
+    ) -> list[Pair]:
+        """A proof that stops early lets no must-pass case off with fewer repeats, or none."""
+        marked = [case for case in self.size.holdout if case.must_pass]
+        if not (design.stops_early and marked and (ships or self.compared)):
+            return list(pairs)
+        repeats = design.most.repeats if self.compared else self.size.repeats or DEFAULT_REPEATS
+        return [*(p for p in pairs if not p.case.must_pass), *pairing.pairs(marked, repeats)]
+
+    def _with_breaks(self, decision: Decision, pairing: Pairing, pairs: Sequence[Pair]) -> Decision:
+        """A search only looks for a collapse, as its held-out cases must stay unnamed."""
+        assert decision.proof
+        decided, flipped = decision.verdict, breaks.flipped(pairs)
+        may_collapse = decided.name == "unproven" and breaks.could_be_a_collapse(
+            pairs, len(flipped)
+        )
+        if may_collapse or (self.compared and decided.name != "regressed"):
+            flipped = breaks.repeated(pairing, flipped)
+        found = [breaks.break_of(pair) for pair in flipped]
+        sure = sum(one.is_sure for one in found)
+        if may_collapse and breaks.could_be_a_collapse(pairs, sure):
+            decided = verdict.collapse(sure, breaks.passing(pairs))
+        if not self.compared:
+            return replace(decision, verdict=decided)
+        decided = verdict.of_a_comparison(decided, decision.proof, sure)
+        return replace(decision, verdict=decided, breaks=found)
+
+    def _count_use(self, alpha: float) -> int:
+        ledger = Ledger(label_of(self.target))
+        return ledger.use_holdout(self.session.id, self._questions, alpha, self.compared)

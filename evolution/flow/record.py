@@ -21,6 +21,8 @@ def findings_of(job: Job, choice: Choice, decision: Decision) -> Findings:
         rejected=(*course.rejected, *choice.rejected, *refusals_in(decision.checks)),
         verdict=decision.verdict,
         proof=decision.proof,
+        pairs=tuple(decision.pairs),
+        breaks=tuple(decision.breaks),
         proof_text=decision.proof_text,
         holdout_uses=decision.holdout_uses,
         warnings=tuple(decision.warnings),

@@ -82,6 +82,7 @@ class MethodSearch:
             proposals=history.proposals,
             lineage=tuple(map(self._variant, shown)),
             candidates={candidate.id: candidate for candidate in history.candidates()},
+            words={node.number: _words(node) for node in history.nodes},
             rejected=self._refusals(),
         )
 
@@ -133,6 +134,10 @@ class MethodSearch:
         )
 
 
+def _words(node: Node) -> dict[str, str]:
+    return {key: str(node.notes[key]) for key in ("title", "wrong", "why") if node.notes.get(key)}
+
+
 @dataclass(frozen=True, slots=True)
 class CaseSearch(MethodSearch):
     """A search on practice cases."""
@@ -151,7 +156,7 @@ class CaseSearch(MethodSearch):
             return ended(lab.base, refusal)
         self.record_splits()
         plan = self.plan_now()
-        lab.budget.set_aside(plan.proof // plan.repeats)
+        lab.budget.set_aside(plan.after_the_choice // plan.repeats)
         try:
             lab.progress.stage("Measuring the baseline")
             if objection := self.objection():

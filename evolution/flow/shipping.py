@@ -16,7 +16,8 @@ from evolution.store.rows import Row
 from evolution.system import checkout
 
 _LEDGER_FIELDS = (
-    "verdict reason summary branch optimizer proposer out origin base candidate proof scores"
+    "verdict reason suggestion summary branch optimizer proposer out origin base candidate "
+    "proof scores"
 )
 
 

@@ -154,7 +154,7 @@ def _untrusted(label: str) -> str | None:
         target.partition(":")[0]
         for target in targets()
         for version in versions_of(target)
-        if not version.is_demo
+        if version.is_proven and not version.is_demo
     }
     earlier = WEEKLY_KINDS[: WEEKLY_KINDS.index(request_for(label).kind)]
     if waiting := [kind for kind in earlier if kind not in proven]:

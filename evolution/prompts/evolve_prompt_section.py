@@ -5,7 +5,14 @@ from typing import Any
 
 import click
 
-from evolution.cli.options import Command, carry_out, settings_options, warn
+from evolution.cli.options import (
+    Command,
+    carry_out,
+    plan_json_option,
+    settings_options,
+    wants_json,
+    warn,
+)
 from evolution.domain.errors import InputError
 from evolution.domain.settings import Settings
 from evolution.phases import RunRequest
@@ -18,15 +25,13 @@ from evolution.phases import RunRequest
     help="Such as MEMORY_GUIDANCE, PLATFORM_HINTS.telegram, SOUL.md, or any plain constant.",
 )
 @click.option("--list", "listing", is_flag=True, help="List the sections, and change nothing.")
-@click.option("--json", "as_json", is_flag=True, help="With --list: print JSON.")
+@plan_json_option
 @settings_options()
-def prompt(section: str | None, listing: bool, as_json: bool, **flags: Any) -> None:
+def prompt(section: str | None, listing: bool, **flags: Any) -> None:
     """Search for a better system prompt section, and prove it."""
-    if as_json and not listing:
-        raise click.UsageError("--json goes with --list. A run writes result.json to its --out.")
     settings = Settings(**flags)
     if listing:
-        _list(settings, section, as_json)
+        _list(settings, section, wants_json())
         return
     if not section:
         raise click.UsageError("Name a section with --section. --list shows them.")

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, replace
 
 from evolution.core.dataset_builder import Dataset
 from evolution.core.evaluator import Evaluator
+from evolution.core.proof.breaks import Break
 from evolution.core.proof.paired import Proof
 from evolution.core.proof.verdict import Verdict
 from evolution.domain.candidate import Candidate, Refusal, Target
 from evolution.domain.check import Check
+from evolution.domain.rollout import Pair
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,6 +39,8 @@ class Course:
     lineage: tuple[Variant, ...] = ()
     candidates: Mapping[str, Candidate] = field(default_factory=dict)
     """Those of the lineage, by id."""
+    words: Mapping[int, Mapping[str, str]] = field(default_factory=dict)
+    """What the proposer said of each edit, by its number: `title`, `wrong` and `why`."""
     rejected: tuple[Refusal, ...] = ()
 
 
@@ -66,6 +70,8 @@ class Findings:
     rejected: tuple[Refusal, ...]
     verdict: Verdict
     proof: Proof | None
+    pairs: tuple[Pair, ...]
+    breaks: tuple[Break, ...]
     proof_text: str | None
     holdout_uses: int | None
     warnings: tuple[str, ...]
@@ -73,6 +79,12 @@ class Findings:
     commands: Commands | None = None
     over_none: Proof | None = None
     """The base against the target taken away: on the holdout after a proof, else on val."""
+
+    @property
+    def is_a_suggestion(self) -> bool:
+        """A finalist passed the guardrails, and the holdout could not settle it."""
+        has_an_edit = bool(self.course.optimizer) and self.best != self.target.base
+        return has_an_edit and self.verdict.name == "unproven"
 
     def with_checks(self, *checks: Check) -> "Findings":
         return replace(self, checks=(*self.checks, *checks))

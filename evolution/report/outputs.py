@@ -18,6 +18,7 @@ from evolution.system import checkout
 from evolution.system.folders import write_atomically, write_candidate
 from evolution.text.secrets import scrub
 
+_VERBS = {"improved": "Improve", "shorter": "Shorten"}
 MAX_DIFF_CHARS = 35_000
 """GitHub refuses a pull request whose text is over 65,536 characters."""
 
@@ -42,13 +43,18 @@ def write(findings: Findings, result: Result) -> None:
 
 def title(result: Result) -> str:
     kind, _, name = result.target.partition(":")
-    verbs = {"improved": "Improve", "shorter": "Shorten"}
-    what = formats.defused(" ".join(f"{kind} {name}".split()))
-    return f"{verbs[result.verdict]} {what}" if result.verdict in verbs else f"No change to {what}"
+    verb = _VERBS.get(result.verdict, "Unproven suggestion for" if result.suggestion else None)
+    if result.optimizer is None or verb is None:
+        verb = "Comparison of" if result.optimizer is None else "No change to"
+        return formats.defused(" ".join(f"{verb} {kind} {name}".split()))
+    change = f": {result.explanation.title}" if result.explanation else ""
+    return formats.defused(" ".join(f"{verb} {kind} {name}{change}".split()))
 
 
 def commit_message(result: Result) -> str:
-    return f"{title(result)}\n\n{formats.defused(result.summary)}\n"
+    said = [result.explanation.wrong, result.explanation.why] if result.explanation else []
+    body = "\n\n".join(filter(None, [*said, result.summary]))
+    return f"{title(result)}\n\n{formats.defused(body)}\n"
 
 
 def _render(name: str, result: Result, **more: Any) -> bytes:

@@ -3,7 +3,6 @@
 from typing import Any
 
 from evolution.core.dataset_builder import Dataset
-from evolution.core.proof import interval
 from evolution.core.proof.plan import Plan
 from evolution.domain.candidate import Target, label_of
 from evolution.domain.rollout import Agent
@@ -30,7 +29,6 @@ def quote_of(
         for role, work in each.by_role(sum(rollouts.values()), plan.proposals).items()
     }
     costs = [role["cost_usd"] for role in roles.values()]
-    units = len({case.group for case in dataset.holdout})
     return {
         "target": label_of(target),
         "dry_run": True,
@@ -40,16 +38,14 @@ def quote_of(
         "least_rollouts": plan.least,
         "by_role": roles,
         "cost_usd": None if None in costs else sum(filter(None, costs)),
-        "provable_gain": interval.provable_gain(units, plan.repeats, plan.alpha),
+        "provable_gain": plan.smallest_gain,
     }
 
 
 def _rollouts(session: Session, dataset: Dataset, plan: Plan) -> dict[str, int]:
     """The plan sets aside the most that each stage can take. This is what it is likely to take."""
-    proof = plan.proof
+    proof = plan.likely_proof
     is_steady = session.models.is_greedy
     if is_steady and not session.settings.repeats and len(dataset.holdout) > _SAMPLED_CASES:
         proof = min(proof, 2 * (len(dataset.holdout) + _SAMPLED_CASES))
-    # The search has already run the baseline on many of the training cases.
-    report = max(0, plan.extras - min(len(dataset.train), 4 * session.settings.iterations))
-    return {"search": plan.search, "proof": proof, "report": report}
+    return {"search": plan.search, "proof": proof, "report": plan.extras}

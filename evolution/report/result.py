@@ -7,19 +7,24 @@ from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from typing import Any, TypeVar, cast
 
 from evolution.core.evaluator import ERROR
+from evolution.core.proof.breaks import Break
 from evolution.core.proof.paired import Arm, Proof
 from evolution.core.proof.verdict import Name, Reason, points
 from evolution.domain.candidate import Origin, Refusal, label_of, text_bytes
 from evolution.domain.case import SPLITS
 from evolution.domain.check import Check
+from evolution.domain.settings import Settings
+from evolution.report.explanation import Explanation, explanation_of
 from evolution.report.findings import Commands, Findings, Variant
 from evolution.session import Session
 from evolution.store.runs import seconds_worked
+from evolution.text.lines import count
 from evolution.text.secrets import scrub
 
 T = TypeVar("T")
 
 FORMAT = 1
+GUARD_FAILED = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +46,7 @@ class ProofFigures:
     wins: int | None = None
     losses: int | None = None
     ties: int | None = None
+    cases: int | None = None
     repeats: int | None = None
     failed_rollouts: int | None = None
     before: Arm | None = None
@@ -71,8 +77,10 @@ class Result:
     objective: str
     verdict: Name
     reason: Reason | None
+    suggestion: bool
     summary: str
     next_step: str
+    explanation: Explanation | None
     branch: str | None = None
     pull_request: str | None = None
     out: str
@@ -90,6 +98,7 @@ class Result:
     case_sources: Mapping[str, int]
     scores: Mapping[str, Scores]
     proof: ProofFigures
+    broken_cases: tuple[Break, ...]
     proof_text: str | None
     warnings: tuple[str, ...]
     without_skill: str | None
@@ -101,6 +110,18 @@ class Result:
     lineage: tuple[Variant, ...]
     notes: tuple[str, ...]
     apply: str | None = None
+
+    def is_no_worse(self, margin: float) -> bool:
+        return not self.changed or (self.proof.low is not None and self.proof.low >= -margin)
+
+    def exit_status(self, settings: Settings) -> int:
+        """A comparison guards a CI job, so it passes only if it ran to its end."""
+        if self.optimizer:
+            return 0
+        if self.reason == "budget":
+            return 1
+        is_doubtful = settings.fail_on == "unproven" and not self.is_no_worse(settings.margin)
+        return GUARD_FAILED if is_doubtful or self.verdict in ("regressed", "blocked") else 0
 
     def to_json(self) -> dict[str, Any]:
         stored: dict[str, Any] = json.loads(json.dumps(asdict(self), default=str))
@@ -120,8 +141,10 @@ def result_of(session: Session, findings: Findings) -> Result:
         objective=settings.objective,
         verdict=verdict.name,
         reason=verdict.reason,
+        suggestion=findings.is_a_suggestion,
         summary=verdict.summary,
         next_step=verdict.next_step,
+        explanation=explanation_of(findings),
         out=str(session.out),
         origin=target.origin,
         base=target.base.id,
@@ -137,6 +160,7 @@ def result_of(session: Session, findings: Findings) -> Result:
         case_sources=dict(sorted(Counter(c.source for c in findings.dataset.cases).items())),
         scores=_scores(findings),
         proof=_figures(findings),
+        broken_cases=findings.breaks,
         proof_text=findings.proof_text,
         warnings=findings.warnings,
         without_skill=_without_skill(findings.over_none),
@@ -178,7 +202,8 @@ def _figures(findings: Findings) -> ProofFigures:
 def _without_skill(proof: Proof | None) -> str | None:
     if proof is None:
         return None
-    worth = f"{points(proof.gain)} points ({points(proof.low)} to {points(proof.high)})"
+    ends = f"{points(proof.low)} to {points(proof.high)}"
+    worth = f"{points(proof.gain)} points ({ends}, on {count(proof.cases, 'case')})"
     if proof.low > 0:
         return f"Against no skill at all, the original skill is worth {worth}."
     if proof.high < 0:

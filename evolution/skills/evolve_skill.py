@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from evolution.cli.options import Command, carry_out, settings_options
+from evolution.cli.options import Command, carry_out, plan_json_option, settings_options
 from evolution.domain.settings import Settings
 from evolution.phases import RunRequest
 
@@ -26,12 +26,12 @@ from evolution.phases import RunRequest
     metavar="TEXT",
     help="What goes wrong, in your words. Cases are written from it. May be repeated.",
 )
+@plan_json_option
 @settings_options()
 def skill(
     name_or_path: str | None, named: str | None, part: str, complaint: tuple[str, ...], **flags: Any
 ) -> None:
     """Search for a better SKILL.md, and prove it."""
-
     chosen = name_or_path or named
     if not chosen or (name_or_path and named):
         raise click.UsageError("Name one skill. `evolve skills` lists them.")

@@ -42,11 +42,14 @@ class Ledger:
             > min(len(asked), len(use["questions"]))
         }
 
-    def use_holdout(self, run_id: str, questions: Collection[str], alpha: float) -> int:
+    def use_holdout(
+        self, run_id: str, questions: Collection[str], alpha: float, compared: str | None = None
+    ) -> int:
         """Count this run's use, and return how many runs have now met these cases."""
         runs = self.holdout_users(questions)
         if run_id not in runs:
-            self.add("holdout_use", run=run_id, questions=sorted(set(questions)), alpha=alpha)
+            asked = sorted(set(questions))
+            self.add("holdout_use", run=run_id, questions=asked, alpha=alpha, compared=compared)
         return len(runs | {run_id})
 
     def record_run(self, run_id: str, **facts: Any) -> None:

@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from evolution.cli.options import Command, carry_out, settings_options, warn
+from evolution.cli.options import (
+    Command,
+    carry_out,
+    plan_json_option,
+    settings_options,
+    wants_json,
+    warn,
+)
 from evolution.domain.settings import Settings
 from evolution.phases import RunRequest
 
@@ -25,7 +32,7 @@ if TYPE_CHECKING:
     help="How the model chooses. Default: native, or dspy.Predict if the server has no tools.",
 )
 @click.option("--list", "listing", is_flag=True, help="List the descriptions, and change nothing.")
-@click.option("--json", "as_json", is_flag=True, help="With --list: print JSON.")
+@plan_json_option
 @settings_options()
 def tools(
     file: str | None,
@@ -33,7 +40,6 @@ def tools(
     only: tuple[str, ...],
     tool_calling: str | None,
     listing: bool,
-    as_json: bool,
     **flags: Any,
 ) -> None:
     """Search for better tool descriptions, and prove them.
@@ -43,14 +49,12 @@ def tools(
     """
     if file and named:
         raise click.UsageError("Name one file of tools.")
-    if as_json and not listing:
-        raise click.UsageError("--json goes with --list. A run writes result.json to its --out.")
     settings, file = Settings(**flags), file or named
     names = [name.strip() for given in only for name in given.split(",")]
     if listing:
         from evolution.tools.find import load
 
-        _list(load(file, settings.repo, names, warn), as_json)
+        _list(load(file, settings.repo, names, warn), wants_json())
         return
 
     arguments = {"file": file, "only": names, "calling": tool_calling}

@@ -170,12 +170,12 @@ def test_four_cases_prove_nothing_however_often_they_are_run(repeats):
 
 def test_a_loss_is_shown_beside_a_proven_gain(project, run):
     lost = case(900, "holdout", expected="unknown")
-    project.write_cases([*cases(holdout=16), lost])
+    project.write_cases([*cases(holdout=14), lost])
 
     result = run(out=(out := project.new_path("out")))
 
     assert (result["verdict"], result["proof"]["losses"]) == ("improved", 1)
-    assert "16, 1, 0" in (out / "pull_request.md").read_text()
+    assert "14, 1, 0" in (out / "pull_request.md").read_text()
 
 
 def test_each_rollout_has_a_folder_and_a_copy_of_its_own(run):

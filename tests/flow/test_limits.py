@@ -83,8 +83,8 @@ def test_a_candidate_cannot_win_by_crashing(project):
     ran = project.evolve_skill("--repeats", 1, agent=agent)
 
     assert ran.result["proof"]["failed_rollouts"] == 1
-    assert ran.result["scores"]["holdout"]["after"] == 1  # The failure has no score,
-    assert ran.result["proof"]["low"] < lower_bound([1] * 6)  # but it weakens the proof.
+    assert ran.result["scores"]["holdout"]["after"] == pytest.approx(5 / 6)
+    assert ran.result["proof"]["low"] < lower_bound([1] * 6)
 
 
 def test_a_hung_rollout_is_ended_with_its_children(project):

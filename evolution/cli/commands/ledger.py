@@ -76,17 +76,28 @@ def history(target: str | None, as_json: bool) -> None:
 
 @click.command(cls=Command)
 @click.argument("out", type=click.Path(path_type=Path, resolve_path=True))
-def apply(out: Path) -> None:
-    """Install a proven result for a target that is not in git.
+@click.option("--unproven", is_flag=True, help="Install a suggestion, which nothing has proven.")
+def apply(out: Path, unproven: bool) -> None:
+    """Install a proven result for a target that is not in git, or a suggestion.
 
     OUT is the run's folder. The old files are backed up. Nothing is written if they have changed
     since the run.
     """
     from evolution.core.changes import install
+    from evolution.store.runs import result_in
 
-    version = install.version_in(out)
-    backup = install.apply(version)
-    click.echo(f"Installed version {version.number} in {version.origin.root}. Backup: {backup}")
+    if not result_in(out).get("suggestion"):
+        version = install.version_in(out)
+        backup = install.apply(version)
+    elif unproven:
+        version, backup = install.install_suggestion(out)
+    else:
+        raise InputError(
+            f"{out} holds no proven change, only a suggestion. To install it all the same: "
+            f"evolve apply {shlex.quote(str(out))} --unproven"
+        )
+    what = f"version {version.number}{'' if version.is_proven else ', which is unproven,'}"
+    click.echo(f"Installed {what} in {version.origin.root}. Backup: {backup}")
     click.echo(f"To undo it: evolve rollback {shlex.quote(version.target)}")
 
 
@@ -146,6 +157,7 @@ def _described(version: "ResourceVersion") -> dict[str, Any]:
         "version": version.number,
         "parent": version.parent,
         "state": version.state,
+        "proven": version.whole.is_proven,
         "date": _day(run["at"]),
         "changed": sorted(version.files),
         "rolled_back": sorted(set(version.files).intersection(version.whole.undone)),

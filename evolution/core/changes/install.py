@@ -1,6 +1,7 @@
 """Install a version that has no branch, and take any version back."""
 
 import shutil
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -10,9 +11,12 @@ from evolution.core.changes.versions import Version, current_bytes, digest, vers
 from evolution.core.pr_builder import slug
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.errors import InputError
+from evolution.store.ledger import Ledger
 from evolution.store.runs import result_in
 from evolution.system import checkout
 from evolution.system.folders import state_home, write_atomically
+
+_LACKS = "The ledger in {} lacks this run. Set EVOLUTION_HOME as it was."
 
 
 def version_in(out: Path) -> Version:
@@ -21,12 +25,27 @@ def version_in(out: Path) -> Version:
         if version.run["run"] == result["run"]:
             return replace(version, run=version.run | {"out": str(out)})  # It may have been moved.
     if result["verdict"] in ("improved", "shorter") and result["optimizer"]:
-        raise InputError(
-            f"The ledger in {state_home()} lacks this run. Set EVOLUTION_HOME as it was."
-        )
+        raise InputError(_LACKS.format(state_home()))
     raise InputError(
         f"{out} holds no proven change to install. Its verdict is {result['verdict']}."
     )
+
+
+def install_suggestion(out: Path) -> tuple[Version, Path]:
+    """It has no branch, so in git too it is written over the files. Also returns the backup."""
+    result = result_in(out)
+    runs = (run for run in Ledger(result["target"]).runs() if run["run"] == result["run"])
+    if (run := next(runs, None)) is None:
+        raise InputError(_LACKS.format(state_home()))
+    folder = Path(result["origin"]["root"], result["origin"]["prefix"])
+    origin = {"root": str(folder), "commit": None, "prefix": ""}
+    facts = {"origin": origin, "installed_at": time.time(), "out": str(out), "undone": []}
+    unlisted = Version(
+        target=result["target"], number=0, parent=None, state="proposed", since=0, run=run | facts
+    )
+    backup = apply(unlisted)
+    Ledger(result["target"]).record_run(result["run"], **facts)
+    return version_in(out), backup
 
 
 def apply(version: Version) -> Path:

@@ -34,6 +34,11 @@ class Version:
         return Origin(Path(stored["root"]), stored["commit"], stored["prefix"])
 
     @property
+    def is_proven(self) -> bool:
+        """A suggestion becomes a version only when it is installed."""
+        return not self.run.get("installed_at")
+
+    @property
     def is_unwanted(self) -> bool:
         return self.state in ("refused", "rolled back")
 
@@ -84,8 +89,10 @@ def targets() -> list[str]:
 
 def versions_of(target: str) -> list[Version]:
     found: list[Version] = []
-    for run in Ledger(target).runs():
-        if run["verdict"] in ("improved", "shorter") and run["optimizer"]:
+    for run in sorted(Ledger(target).runs(), key=lambda run: run.get("installed_at") or run["at"]):
+        if run.get("installed_at") or (
+            run["verdict"] in ("improved", "shorter") and run["optimizer"]
+        ):
             parents = [
                 version.number for version in found if version.run["candidate"] == run["base"]
             ]

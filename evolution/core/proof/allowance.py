@@ -1,16 +1,33 @@
-"""The error rate of each unattended proof, so that a year of them stays under one allowance."""
+"""The error rate of each proof, so that retries, and a year of weekly runs, share an allowance."""
 
 import time
 from collections.abc import Collection
 
+from evolution.core.proof.interval import ALPHA
 from evolution.store.ledger import Ledger, all_rows
 
+RETRY_ALLOWANCE = 0.02
 YEARLY_ALLOWANCE = 0.10
 FRESH_ALPHA = 0.01
 FRESH_A_YEAR = 5
 RETRY_REPEATS = 6
 """A stricter test needs less noise to see the same gain."""
 _YEAR_SECONDS = 365 * 86_400
+
+
+def retry_alpha(failed_tries: int) -> float:
+    """However many retries there are, their shares add up to the allowance."""
+    return RETRY_ALLOWANCE / (failed_tries * (failed_tries + 1)) if failed_tries else ALPHA
+
+
+def attended_alpha(ledger: Ledger, questions: Collection[str], compared: str | None) -> float:
+    """A try is a search, or a comparison of the same two versions. A proven gain ends a series."""
+    users, tries = ledger.holdout_users(questions), 0
+    verdicts = {run["run"]: run["verdict"] for run in ledger.runs()}
+    for use in ledger.rows("holdout_use"):
+        if use["run"] in users and use.get("compared") == compared:
+            tries = 0 if verdicts.get(use["run"]) in ("improved", "shorter") else tries + 1
+    return retry_alpha(tries)
 
 
 def alpha_for(was_used: bool, fresh_this_year: int, runs_a_week: int) -> float:

@@ -1,22 +1,19 @@
 """Two candidates on the same cases, paired, and what that proves."""
 
+import random
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 
 from evolution.core.evaluator import Evaluator
 from evolution.core.proof import interval
 from evolution.domain.candidate import Candidate
-from evolution.domain.case import Case
+from evolution.domain.case import Case, fingerprint
 from evolution.domain.errors import RunError
-from evolution.domain.rollout import NO_USAGE, Pair, Rollout, mean_score
+from evolution.domain.rollout import NO_USAGE, Pair, Rollout
 
-DEFAULT_REPEATS = 3
 MOST_FAILED_SHARE = 0.1
-_STEADINESS_CASES = 10
-_CASES_A_TURN = 5
-"""Changing arms at every case would empty a server's prompt cache, and skew the latencies."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,22 +40,30 @@ class Proof:
     before: Arm
     after: Arm
     differences: tuple[float, ...]
+    cases: int
+    """Those that were run. A proof that stops early needs only some."""
 
     @classmethod
-    def of(cls, pairs: Sequence[Pair], alpha: float = interval.ALPHA) -> "Proof":
-        """The unit is the group, never the repeat.
+    def of(
+        cls,
+        pairs: Sequence[Pair],
+        alpha: float = interval.ALPHA,
+        levels: tuple[float, float] | None = None,
+    ) -> "Proof":
+        """The unit is the group, never the repeat. `levels` are those of one look's two ends.
 
         A failed rollout has no score. Each end of the interval takes it at its least favourable,
-        so that no candidate wins by crashing on hard cases.
+        and the gain counts those that failed under the candidate alone against it.
         """
-        scored = [pair for pair in pairs if pair.is_scored]
-        before = _by_group(scored, lambda pair: mean_score(pair.before) or 0.0)
-        after = _by_group(scored, lambda pair: mean_score(pair.after) or 0.0)
+        for_low, for_high = levels or (alpha, alpha)
+        scored = [pair for pair in pairs if pair.scores]
+        before = _by_group(scored, lambda pair: (pair.scores or (0, 0))[0])
+        after = _by_group(scored, lambda pair: (pair.scores or (0, 0))[1])
         differences = tuple(round(new - old, 9) for old, new in zip(before, after, strict=True))
         return cls(
             gain=fmean(differences),
-            low=interval.lower_bound(_by_group(pairs, lambda pair: pair.difference(0)), alpha),
-            high=interval.upper_bound(_by_group(pairs, lambda pair: pair.difference(1)), alpha),
+            low=interval.lower_bound(_by_group(pairs, lambda pair: pair.difference(0)), for_low),
+            high=interval.upper_bound(_by_group(pairs, lambda pair: pair.difference(1)), for_high),
             alpha=alpha,
             wins=sum(difference > 0 for difference in differences),
             losses=sum(difference < 0 for difference in differences),
@@ -68,52 +73,66 @@ class Proof:
             before=_arm(before, [r for pair in scored for r in pair.before]),
             after=_arm(after, [r for pair in scored for r in pair.after]),
             differences=differences,
+            cases=len(pairs),
         )
+
+
+class Pairing:
+    """Two versions' rollouts, each bought once. One that failed is not tried for better luck."""
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        before: Candidate,
+        after: Candidate,
+        failed: Iterable[Rollout] = (),
+    ) -> None:
+        self._evaluator, self._arms = evaluator, (before, after)
+        self._known = {(r.candidate_id, r.case_key, r.repeat): r for r in failed}
+
+    @property
+    def failed(self) -> list[Rollout]:
+        return [rollout for rollout in self._known.values() if rollout.score is None]
+
+    def coin(self, *facts: object) -> random.Random:
+        """Chance that owes nothing to any score, and falls the same way on a resume."""
+        return random.Random(fingerprint([arm.id for arm in self._arms], *facts))
+
+    def pairs(self, cases: Sequence[Case], repeats: int) -> list[Pair]:
+        """A case's two arms run side by side in random order, so a bad spell falls on both."""
+        trials = [
+            (arm, case, repeat)
+            for repeat in range(repeats)
+            for case in cases
+            for arm in self.coin(case.key, repeat).sample(self._arms, 2)
+            if (arm.id, case.key, repeat) not in self._known
+        ]
+        ran = self._evaluator.run(trials)
+        self._known |= {(r.candidate_id, r.case_key, r.repeat): r for r in ran}
+
+        def of(arm: Candidate, case: Case) -> tuple[Rollout, ...]:
+            return tuple(self._known[arm.id, case.key, repeat] for repeat in range(repeats))
+
+        return [Pair(case, *(of(arm, case) for arm in self._arms)) for case in cases]
 
 
 def run_pairs(
-    evaluator: Evaluator,
-    before: Candidate,
-    after: Candidate,
-    cases: Sequence[Case],
-    repeats: int,
-    *,
-    stop_if_steady: bool = False,
+    evaluator: Evaluator, before: Candidate, after: Candidate, cases: Sequence[Case], repeats: int
 ) -> list[Pair]:
-    """Interleaved, each arm going first by turns, so that a drifting server favours neither."""
-
-    def paired(chosen: Sequence[Case], times: int) -> list[Pair]:
-        trials = [
-            (arm, case, repeat)
-            for repeat in range(times)
-            for turn, start in enumerate(range(0, len(chosen), _CASES_A_TURN))
-            for arm in ((before, after) if (turn + repeat) % 2 else (after, before))
-            for case in chosen[start : start + _CASES_A_TURN]
-        ]
-        found: dict[tuple[str, str], dict[int, Rollout]] = defaultdict(dict)
-        for rollout in evaluator.run(trials):
-            found[rollout.candidate_id, rollout.case_key][rollout.repeat] = rollout
-        return [
-            Pair(case, *(tuple(found[arm.id, case.key].values()) for arm in (before, after)))
-            for case in chosen
-        ]
-
-    if stop_if_steady and repeats > 1 and len(cases) > _STEADINESS_CASES:
-        sample = paired(cases[:_STEADINESS_CASES], 2)
-        if all(_is_steady(pair.before) and _is_steady(pair.after) for pair in sample):
-            repeats = 1
-    pairs = paired(cases, repeats)
-    failed, total = _failed(pairs), 2 * repeats * len(cases)
-    if len(failed) > max(1, MOST_FAILED_SHARE * total) or not any(p.is_scored for p in pairs):
-        raise RunError(
-            f"{len(failed)} of {total} rollouts failed, too many for a proof. "
-            f"The last error: {failed[-1].feedback}"
-        )
+    pairs = Pairing(evaluator, before, after).pairs(cases, repeats)
+    if error := too_many_failures(pairs):
+        raise error
     return pairs
 
 
-def _is_steady(rollouts: Sequence[Rollout]) -> bool:
-    return len({(r.reply.text, r.score) for r in rollouts}) == 1 and rollouts[0].score is not None
+def too_many_failures(pairs: Sequence[Pair]) -> RunError | None:
+    failed, total = _failed(pairs), sum(len(pair.before + pair.after) for pair in pairs)
+    if len(failed) > max(1, MOST_FAILED_SHARE * total) or not any(p.is_scored for p in pairs):
+        return RunError(
+            f"{len(failed)} of {total} rollouts failed, too many for a proof. "
+            f"The last error: {failed[-1].feedback}"
+        )
+    return None
 
 
 def _failed(pairs: Sequence[Pair]) -> list[Rollout]:

@@ -1,37 +1,55 @@
-"""Share out a run's rollouts before any is spent, the proof's first."""
+"""Share out a run's rollouts before any is spent."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from evolution.core.dataset_builder import Dataset
 from evolution.core.proof import interval
-from evolution.core.proof.paired import DEFAULT_REPEATS
+from evolution.core.proof.looks import DEFAULT_REPEATS, Look, looks_up_to
 from evolution.core.proof.verdict import Verdict, unproven
 from evolution.domain.case import Case
 from evolution.domain.settings import Settings
 from evolution.text.lines import count
 
-_RETRY_SHARE = 0.03
+NO_SKILL_SAMPLE = 10
+_WITH_RETRIES = 1.03
+_FEWEST_UNITS = 12
+"""A proof that a limit cuts below this could show hardly any gain."""
+_MOST_FOR_ONE_PASS = 0.6
+_LIKELY_SHARE = 0.5
+"""Of the rollouts between a proof's first look and its last, those that it usually takes."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Plan:
-    """All but `repeats` are numbers of rollouts."""
+    """In rollouts, but where a name says otherwise."""
 
     repeats: int
     search: int
     proof: int
+    """The most that it may take."""
+    likely_proof: int
     extras: int
-    """For the report alone, such as the arm with no skill, or a transfer."""
+    """For the report alone: the sample with no skill, a transfer, or credit to resources."""
     least: int
     """Below this limit there is no room for both one proposal and the proof."""
     after_the_choice: int = 0
     """What the finalists' checks must leave: the holdout's rollouts, and a transfer."""
+    units: int = 0
+    """The independent held-out cases that the proof can afford."""
     alpha: float = interval.ALPHA
     proposals: int = 0
     extra_calls: float = 0
     """To the proposer's model for each proposal, besides the one that writes the edit."""
+
+    @property
+    def total(self) -> int:
+        return self.search + self.proof + self.extras
+
+    @property
+    def smallest_gain(self) -> float | None:
+        return interval.provable_gain(self.units, self.repeats, self.alpha)
 
     def refusal(self, max_rollouts: int | None) -> Verdict | None:
         """The verdict of a run that has too little to start."""
@@ -41,75 +59,101 @@ class Plan:
             )
         return None
 
+
+@dataclass(frozen=True, slots=True)
+class ProofSize:
+    """How much of a holdout a proof can take."""
+
+    holdout: Sequence[Case]
+    repeats: int | None
+    """Those that the user asked for."""
+    meets_every_case: bool
+
     @property
-    def total(self) -> int:
-        return self.search + self.proof + self.extras
+    def units(self) -> int:
+        return len({case.group for case in self.holdout})
+
+    @property
+    def least(self) -> Look:
+        units = self.units if self.meets_every_case else min(self.units, _FEWEST_UNITS)
+        return Look(units, self.repeats or 1)
+
+    def rollouts(self, look: Look) -> int:
+        return math.ceil(2 * look.size * len(self.holdout) / max(1, self.units))
+
+    def within(self, rollouts: float | None) -> Look:
+        """More cases come before more repeats, as they tell more."""
+        if rollouts is None or not self.holdout:
+            return Look(self.units, self.repeats or DEFAULT_REPEATS)
+        passes = rollouts / _WITH_RETRIES / (2 * len(self.holdout))
+        repeats = self.repeats or max(1, min(DEFAULT_REPEATS, int(passes)))
+        units = min(self.units, int(self.units * passes / repeats + 1e-9))
+        return Look(max(units, self.least.units), repeats)
+
+    def likely(self, most: Look) -> int:
+        rules = bool(self.repeats), self.meets_every_case
+        first = looks_up_to(most, repeats_are_fixed=rules[0], meets_every_case=rules[1])[0]
+        return round(
+            (1 - _LIKELY_SHARE) * self.rollouts(first) + _LIKELY_SHARE * self.rollouts(most)
+        )
 
 
-def plan_run(
-    settings: Settings,
-    dataset: Dataset,
-    limit: int | None,
-    search: int = 0,
-    extras: int = 0,
-    *,
-    transfer: int = 0,
-    resources: int = 0,
-) -> Plan:
-    """`search` and `extras` are what those would like to have. A comparison has neither.
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Wants:
+    """The rollouts that each other stage would like. A comparison has no search."""
 
-    A `transfer`, and crediting each of several `resources`, come after the proof. They are paid for
-    by the other extras and then by the search, never by the proof.
-    """
-    plan = _up_to_the_proof(settings, dataset, limit, search, extras)
-    credit = resources * len(dataset.train + dataset.val) if resources > 1 else 0
-    after = transfer + min(credit, plan.search // 4)
-    short = max(0, plan.total + after - limit) if limit else 0
-    dropped = min(short, plan.extras)
-    return replace(
-        plan,
-        search=max(0, plan.search - short + dropped),
-        extras=plan.extras - dropped + after,
-        least=plan.least + transfer,
-        after_the_choice=2 * plan.repeats * len(dataset.holdout) + transfer,
+    search: int = 0
+    least_search: int = 0
+    no_skill: int = 0
+    transfer: int = 0
+    resources: int = 0
+    """How many there are to credit."""
+
+
+def plan_run(dataset: Dataset, size: ProofSize, wants: Wants, limit: int | None) -> Plan:
+    """The proof gets half of a tight limit, or somewhat more if every case then runs once."""
+    marked = 2 * DEFAULT_REPEATS * sum(case.must_pass for case in dataset.cases)
+    marked = marked if wants.search else 0
+    room = None if limit is None else limit - marked - wants.transfer
+    share: float | None = None
+    if room is not None:
+        one_pass = _WITH_RETRIES * size.rollouts(Look(size.units, size.least.repeats))
+        fair = max(room / 2, min(one_pass, _MOST_FOR_ONE_PASS * room))
+        share = max(room - wants.search - wants.no_skill, min(fair, room - wants.least_search))
+    most = size.within(share)
+    proof, search, no_skill = size.rollouts(most), wants.search, wants.no_skill
+    if room is not None:
+        proof = max(proof, min(math.ceil(_WITH_RETRIES * proof), room - wants.least_search))
+        # The sample is then taken only if the search and the proof leave enough.
+        no_skill = no_skill if room - proof >= search + no_skill else 0
+        search = max(0, min(search, room - proof))
+    several = wants.resources > 1
+    credit = min(several * wants.resources * len(dataset.train + dataset.val), search // 4)
+    return Plan(
+        repeats=most.repeats,
+        units=most.units,
+        search=search if room is None else min(search, max(0, room - proof - credit)),
+        proof=proof + marked,
+        likely_proof=size.likely(most) + marked,
+        extras=no_skill + wants.transfer + credit,
+        least=size.rollouts(size.least) + marked + wants.least_search + wants.transfer,
+        after_the_choice=size.rollouts(most) + wants.transfer,
     )
 
 
-def _up_to_the_proof(
-    settings: Settings, dataset: Dataset, limit: int | None, search: int, extras: int
-) -> Plan:
-    held = len(dataset.holdout)
-    repeats = settings.repeats or DEFAULT_REPEATS
-    if limit and held and not settings.repeats:
-        repeats = max(1, min(repeats, limit // ((4 if search else 2) * held)))
-    proof = 2 * repeats * held
-    if not search:
-        return Plan(repeats=repeats, search=0, proof=proof, extras=0, least=proof)
-    proof += 2 * DEFAULT_REPEATS * sum(case.must_pass for case in dataset.train + dataset.val)
-    least = proof + 2 * len(dataset.val) + 2 * min(6, len(dataset.train))
-    if limit:
-        proof += min(math.ceil(_RETRY_SHARE * proof), max(0, limit - least))
-        room = max(0, limit - proof)
-        if room - extras < min(search, 3 * extras):
-            extras = 0  # They are measured only if the search leaves enough.
-        search = min(search, room - extras)
-    return Plan(repeats=repeats, search=search, proof=proof, extras=extras, least=least)
-
-
-def reach(settings: Settings, holdout: Sequence[Case], repeats: int, alpha: float) -> str:
-    """What a holdout of this size can prove, in a sentence."""
-    units = len({case.group for case in holdout})
-    these = count(units, "independent held-out case")
+def reach(settings: Settings, plan: Plan) -> str:
+    """What the planned proof can show, in a sentence."""
+    these = count(plan.units, "independent held-out case")
     if settings.objective == "shorter":
-        needed = interval.fewest_cases_for_margin(settings.margin, alpha)
-        enough = "Enough" if needed and units >= needed else "Too few, unless the cut also helps"
+        needed = interval.fewest_cases_for_margin(settings.margin, plan.alpha)
+        is_enough = needed and plan.units >= needed
+        enough = "Enough" if is_enough else "Too few, unless the cut also helps"
         return (
             f"{these}. {enough}: if every case ties, proving a loss of at most "
             f"{100 * settings.margin:g} points takes {needed or 'endlessly many'}."
         )
-    gain = interval.provable_gain(units, repeats, alpha)
-    if gain is None:
-        fewest = interval.fewest_cases(alpha)
+    if (gain := plan.smallest_gain) is None:
+        fewest = interval.fewest_cases(plan.alpha)
         return f"{these} can prove nothing: that takes {fewest}, and 40 or more is better."
     return (
         f"{these} can prove a gain of about {100 * gain:.0f} points or more (four times in five)."

@@ -1,6 +1,7 @@
 """From a proof to one of five words, with a plain sentence and the next step."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from evolution.core.proof import interval
@@ -12,6 +13,7 @@ from evolution.text.lines import count
 Name = Literal["improved", "shorter", "unproven", "regressed", "blocked"]
 Reason = Literal["no_headroom", "no_candidate", "no_gain", "too_few_cases", "budget"]
 
+_DEARER = 1.5
 _NEXT_STEPS: dict[Reason, str] = {
     "no_headroom": "Add cases that it fails, or try --objective shorter.",
     "no_candidate": "Try more --iterations, more training cases or a stronger proposer.",
@@ -52,8 +54,44 @@ def blocked(refusal: Refusal) -> Verdict:
     )
 
 
+def collapse(broken: int, passed: int) -> Verdict:
+    summary = f"The change is a collapse: {broken} of the {passed} cases that passed now fail."
+    return Verdict("regressed", f"{summary} Repeats rule out luck.", "Do not use it.")
+
+
+def of_a_comparison(decided: Verdict, proof: Proof, broken: int) -> Verdict:
+    """There is no proposer to improve, and few cases usually, so it says what those can show."""
+    if decided.name != "unproven":
+        return decided
+    cases, said = count(len(proof.differences), "case"), [decided.summary]
+    if broken:
+        said.append(f"It breaks {count(broken, 'case')} that passed before.")
+    if proof.low < 0:
+        said.append(f"With {cases}, a loss of up to {-100 * proof.low:.0f} points cannot be seen.")
+    next_step = "Read the broken cases." if broken else "Add cases, to show a smaller change."
+    return replace(decided, summary=" ".join(said), next_step=next_step)
+
+
 def from_proof(proof: Proof, *, margin: float | None, saved_bytes: int) -> Verdict:
     """`margin` is the loss that is tolerated for a smaller text, or None if only a gain will do."""
+    decided = _by_the_interval(proof, margin, saved_bytes)
+    return replace(decided, summary=" ".join([decided.summary, *_caveats(proof)]))
+
+
+def _caveats(proof: Proof) -> Iterator[str]:
+    before, after = proof.before, proof.after
+    for old, new, what in (
+        (before.cost_usd, after.cost_usd, "costs {:.1f} times as much"),
+        (before.tokens, after.tokens, "takes {:.1f} times the tokens"),
+    ):
+        if old and new and new >= _DEARER * old:
+            yield f"A rollout now {what.format(new / old)}."
+            break
+    if proof.losses > proof.wins and proof.high >= 0:
+        yield f"It did worse on {count(proof.losses, 'case')}, and better on {proof.wins}."
+
+
+def _by_the_interval(proof: Proof, margin: float | None, saved_bytes: int) -> Verdict:
     measured = f"{points(proof.gain)} points ({points(proof.low)} to {points(proof.high)})"
     cases = count(len(proof.differences), "held-out case")
     review = "Read the diff, and merge it if it makes sense."

@@ -1,0 +1,114 @@
+"""A change in plain words: what it is, what went wrong, why it helps, and one case to show it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from evolution.core.constraints import PastedCases, edited_parts
+from evolution.domain.case import Case
+from evolution.domain.rollout import Rollout
+from evolution.report.findings import Findings
+from evolution.text.lines import count, shorten
+from evolution.text.personal import redactor
+
+_TITLE_CHARS, _SENTENCE_CHARS, _SHOWN_CHARS, _SHOWN_CALLS = 70, 400, 700, 8
+_MOST_EDITS = 3
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Example:
+    """A training case. Held-out ones stay unseen, and those from history are private."""
+
+    request: str
+    before: str
+    feedback: str
+    after: str
+    after_edit: int | None
+    """The edit after which it ran, if it did not run again on the final text."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Explanation:
+    title: str
+    wrong: str | None
+    why: str | None
+    example: Example | None
+
+
+def explanation_of(findings: Findings) -> Explanation | None:
+    """In the proposer's words, for the edits that the change holds. None without a change."""
+    if not findings.course.optimizer or findings.best == findings.target.base:
+        return None
+    said = [findings.course.words.get(variant.number, {}) for variant in findings.ancestry()]
+    titles, wrong, why = (_fit_to_show(findings, said, key) for key in ("title", "wrong", "why"))
+    title = "; ".join(title.rstrip(".") for title in titles) or _from_the_diff(findings)
+    return Explanation(
+        title=title if len(title) <= _TITLE_CHARS else f"{title[: _TITLE_CHARS - 1].rstrip()}…",
+        wrong=" ".join(wrong) or _failures(findings),
+        why=" ".join(why) or None,
+        example=None if findings.rows else next(_examples(findings), None),
+    )
+
+
+def _fit_to_show(findings: Findings, said: Sequence[Mapping[str, str]], key: str) -> list[str]:
+    texts = list(dict.fromkeys(" ".join(words[key].split()) for words in said if words.get(key)))
+    if private := [case for case in findings.dataset.cases if case.source == "sessiondb"]:
+        pasted, redact = PastedCases(findings.target, private), redactor(texts)
+        texts = [redact(text) for text in texts if not pasted.are_in(text)]
+    return [shorten(text, _SENTENCE_CHARS) for text in texts[:_MOST_EDITS]]
+
+
+def _from_the_diff(findings: Findings) -> str:
+    added, removed = list[str](), list[str]()
+    for _, old, new in edited_parts(findings.target, findings.best):
+        before, after = ([line.strip() for line in text.split("\n")] for text in (old, new))
+        known, kept = set(before), set(after)
+        added += (line for line in after if line and line not in known and line[0] != "#")
+        removed += (line for line in before if line and line not in kept)
+    if not added:
+        return f"remove {count(len(removed), 'line')}" if removed else "rearrange it"
+    more = f"{count(len(added), 'line')}, from " if len(added) > 1 else ""
+    return f'{"write" if removed else "add"} {more}"{added[0].lstrip("-* ")}"'
+
+
+def _failures(findings: Findings) -> str | None:
+    base, known = findings.target.base, findings.evaluator.known
+    tried = [rollouts for case in findings.dataset.train if (rollouts := known(base, case))]
+    failed = sum(not all(rollout.passed for rollout in rollouts) for rollouts in tried)
+    if findings.rows or not failed:
+        return None
+    return f"The original failed {failed} of the {count(len(tried), 'training case')} that it ran."
+
+
+def _examples(findings: Findings) -> Iterator[Example]:
+    """Of the final text first, and then of the edits that it holds, newest first."""
+    base, known = findings.target.base, findings.evaluator.known
+    steps = [(v.number, findings.course.candidates[v.id or ""]) for v in findings.ancestry()]
+    for number, version in [(None, findings.best), *reversed(steps)]:
+        for case in findings.dataset.train:
+            failed = [rollout for rollout in known(base, case) if not rollout.passed]
+            old = min(failed, key=_score, default=None)
+            new = max(known(version, case), key=_score, default=None)
+            if old and new and _score(new) > _score(old) and case.source != "sessiondb":
+                yield _example(case, old, new, number)
+
+
+def _example(case: Case, old: Rollout, new: Rollout, number: int | None) -> Example:
+    return Example(
+        request=shorten(case.task_input, _SHOWN_CHARS),
+        before=_shown(old),
+        feedback=shorten(old.feedback, _SENTENCE_CHARS),
+        after=_shown(new),
+        after_edit=number,
+    )
+
+
+def _shown(rollout: Rollout) -> str:
+    calls = [
+        f"$ {shorten(call.command, 160)}" if call.command else f"[called {call.name}]"
+        for call in rollout.reply.tool_calls[:_SHOWN_CALLS]
+    ]
+    return "\n".join([*calls, shorten(rollout.reply.text, _SHOWN_CHARS)]).strip()
+
+
+def _score(rollout: Rollout) -> float:
+    return rollout.score or 0.0

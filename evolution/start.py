@@ -1,6 +1,7 @@
 """Around the run: open its session, prepare its job, and ship what it decides."""
 
 import os
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -76,7 +77,8 @@ def _prepared(
             raise InputError(f"{limit}, even before the search. Raise the limit.") from None
         except (RunError, KeyboardInterrupt) as stop:
             if session.out:
-                stop.add_note(f"To go on, paying for nothing twice: evolve resume {session.out}")
+                command = shlex.join(["evolve", "resume", str(session.out)])
+                stop.add_note(f"To go on, paying for nothing twice: {command}")
             if session.out and isinstance(stop, RunError) and not ROLLOUT.all(session.journal):
                 stop.add_note("If a model's name or a command is wrong, start a new run instead.")
             raise

@@ -1,5 +1,6 @@
 """The user's own cases: where they are named, or where they are kept by default."""
 
+import shlex
 from pathlib import Path
 
 from evolution.cases import hub, store
@@ -38,7 +39,11 @@ def saved_cases(target: Target, note: Note) -> list[Case]:
 def bundled_cases(folder: Path, note: Note) -> list[Case]:
     """The evals that come with the skill in this folder."""
     own = evals_of(folder)
-    return _without_checks(read_cases(own, note), f"Give --dataset-path {own}") if own else []
+    return (
+        _without_checks(read_cases(own, note), f"Give --dataset-path {shlex.quote(str(own))}")
+        if own
+        else []
+    )
 
 
 def evals_of(skill: Path) -> Path | None:

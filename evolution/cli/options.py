@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 import threading
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -13,6 +12,7 @@ from typing import Any, get_args, get_origin
 
 import click
 
+from evolution.cli.streams import guarded_streams
 from evolution.domain.errors import EvolveError
 from evolution.domain.settings import (
     AgentSettings,
@@ -58,9 +58,7 @@ class Command(click.Command):
                     formatter.write_dl(rows)
 
     def invoke(self, ctx: click.Context) -> Any:
-        for stream in (sys.stdout, sys.stderr):
-            if hasattr(stream, "reconfigure"):
-                stream.reconfigure(errors="backslashreplace")
+        ctx.with_resource(guarded_streams())
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, signal.default_int_handler)
             if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:  # Under nohup it is ignored.

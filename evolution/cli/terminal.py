@@ -2,15 +2,14 @@
 
 import json
 import shlex
-import sys
 import time
 from collections.abc import Iterator
 from typing import Any
 
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from evolution.cli.streams import console
 from evolution.domain.progress import Progress
 from evolution.domain.settings import Settings
 from evolution.report.formats import dollars, number, percent
@@ -20,12 +19,6 @@ from evolution.text.lines import count
 _SECONDS_BETWEEN_LINES = 15
 _ROLLOUTS_FOR_A_PACE = 20
 _COLOURS = {"improved": "green", "shorter": "green", "unproven": "yellow"}
-
-
-def console(*, stderr: bool = False) -> Console:
-    """Shows text as it is given. Holds on to the stream, which an engine may swap."""
-    stream = sys.stderr if stderr else sys.stdout
-    return Console(file=stream, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 class TerminalProgress(Progress):

@@ -7,20 +7,25 @@ from pathlib import Path
 
 from evolution.domain.candidate import Candidate, Origin, Target
 from evolution.domain.errors import InputError, RunError
-from evolution.session import Session
+from evolution.store.journal import Journal
+from evolution.store.rows import Row
 from evolution.system import checkout
 from evolution.system.forge import Forge, PullRequest
 
+_COMMIT = Row[str]("commit")
 
-def make_branch(session: Session, target: Target, winner: Candidate, message: str) -> str | None:
+
+def make_branch(
+    journal: Journal, started_at: str, target: Target, winner: Candidate, message: str
+) -> str | None:
     """The branch's name, or None for a target outside git. Safe to repeat."""
     origin = target.origin
     if origin.commit is None:
         return None
-    commit = session.journal.once(
-        "commit", winner.id, lambda: checkout.commit(origin, target.base, winner, message)
+    commit = _COMMIT.once(
+        journal, lambda: checkout.commit(origin, target.base, winner, message), winner.id
     )
-    stem = f"evolve/{slug(target.name)}-{session.started_at}"
+    stem = f"evolve/{slug(target.name)}-{started_at}"
     for name in itertools.chain([stem], (f"{stem}-{n}" for n in range(2, 100))):
         # The empty old value makes git refuse to move a branch that exists.
         status, _, errors = checkout.try_git(
@@ -60,10 +65,14 @@ class Publisher:
                 "pull request would carry them too. Push them first, or leave out --open-pr."
             )
 
+    def require_access(self, *, may_fork: bool) -> None:
+        self._forge.require_access(self._base, str(self._origin.commit), may_fork=may_fork)
+
     def rival(self, branch: str | None = None) -> PullRequest | None:
         """Another run's open pull request for the same target."""
-        ours = re.compile(rf"evolve/{re.escape(slug(self._name))}-\d{{8}}-\d{{6}}(-\d+)?")
-        pulls = self._forge.open_pulls()
+        prefix = f"evolve/{slug(self._name)}-"
+        ours = re.compile(rf"{re.escape(prefix)}\d{{8}}-\d{{6}}(-\d+)?")
+        pulls = self._forge.open_pulls(prefix)
         return next((p for p in pulls if ours.fullmatch(p.branch) and p.branch != branch), None)
 
     def publish(

@@ -18,7 +18,7 @@ from evolution.files import find
 from evolution.files.measuring import measuring_job
 from evolution.files.objective import Objective, Step, read_objective
 from evolution.files.target import FilesTarget, warn_the_reviewer
-from evolution.flow.groundwork import require_proposer
+from evolution.flow.groundwork import publisher_for, require_proposer
 from evolution.flow.job import Job
 from evolution.flow.lineage import keep_lineage
 from evolution.flow.on_cases import Setup, search_job
@@ -58,6 +58,7 @@ def prepare(
     _freeze_scorers(session, target, [])
     runner = _agent(session, target)
     require_proposer(session)
+    publisher_for(session, target)
     cases = gather(session, target).cases
     # A check runs in the rollout's folder, so it reaches these files only by their whole path.
     root = str(target.origin.root)

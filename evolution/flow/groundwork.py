@@ -1,6 +1,7 @@
 """What every kind of job sets up in the same way."""
 
 from collections.abc import Sequence
+from weakref import WeakKeyDictionary
 
 from evolution.core.dataset_builder import Dataset
 from evolution.core.evaluator import Evaluator, Grades
@@ -18,6 +19,8 @@ from evolution.search.lab import Lab
 from evolution.search.methods import chosen_method
 from evolution.search.proposals import Proposals
 from evolution.session import Session
+
+_PUBLISHERS: WeakKeyDictionary[Session, Publisher] = WeakKeyDictionary()
 
 
 def require_proposer(session: Session) -> None:
@@ -89,10 +92,13 @@ def open_lab(
 
 
 def publisher_for(session: Session, target: Target) -> Publisher | None:
-    """Whatever would stop a pull request shows here, before anything is spent."""
+    """Whatever would stop a pull request shows here. Call it before cases are paid for, too."""
     if not session.settings.open_pr:
         return None
-    publisher = Publisher(target.origin, target.name)
+    if session in _PUBLISHERS:
+        return _PUBLISHERS[session]
+    publisher = _PUBLISHERS[session] = Publisher(target.origin, target.name)
+    publisher.require_access(may_fork=not session.settings.dry_run)
     if not session.has_spent and (other := publisher.rival()):
         session.progress.note(f"{other.url} is still open, so a result will stay a local branch.")
     return publisher

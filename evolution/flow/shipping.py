@@ -34,7 +34,9 @@ def ship(session: Session, findings: Findings, publisher: Publisher | None) -> R
     result = result_of(session, findings)
     if findings.verdict.ships and result.optimizer:
         message = outputs.commit_message(result)
-        branch = pr_builder.make_branch(session, findings.target, findings.best, message)
+        branch = pr_builder.make_branch(
+            session.journal, session.started_at, findings.target, findings.best, message
+        )
         result = replace(result, branch=branch, apply=None if branch else _apply_command(result))
     outputs.write(findings, result)
     _record(findings, result, session.settings.benchmark_gate)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import UTC, date, datetime
 from typing import Any
 
 from evolution.domain.price import Price
@@ -31,6 +31,13 @@ class Terms:
     max_output_tokens: int | None = None
     retires_on: date | None = None
     successor: str | None = None
+
+    def retirement(self, model: str) -> str | None:
+        if self.retires_on is None:
+            return None
+        verb = "is retiring" if self.retires_on > datetime.now(UTC).date() else "was to be retired"
+        advice = f"Its successor is {self.successor}." if self.successor else "Name a newer model."
+        return f"{model} {verb} on {self.retires_on}, says DSPy's table. {advice}"
 
     def caches(self, tokens: float) -> bool:
         """Whether a shared beginning of this length costs less the second time."""

@@ -1,5 +1,6 @@
 """`evolve monitor`, also run as `python -m evolution.monitor`."""
 
+from evolution.cli.streams import console
 import json
 from dataclasses import asdict, fields
 from typing import TYPE_CHECKING, Any
@@ -50,7 +51,7 @@ def _show(digest: "Digest", with_triage: bool) -> None:
     for row in digest.ranked[:_MOST_LISTED] if with_triage else ():
         click.echo(f"{row.priority:6.1f}  {row.target}: {row.why}")
         if row.held_back:
-            click.secho(f"        No run: {row.held_back}", dim=True)
+            console().print(f"        No run: {row.held_back}", style="dim")
     lines = [*digest.message(), f"Trends: {digest.page}"] if digest.page else digest.errors
     if lines:
         click.echo("\n" * with_triage + "\n".join(lines))

@@ -1,5 +1,6 @@
 """Follow what people did with each proposed change, and how a merged one has done since."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -37,5 +38,5 @@ def rollback_advice(label: str, uses: Sequence[Use]) -> str | None:
     return (
         f"{label} has got worse in real use since version {version.number}: {failures(after)} of "
         f"{len(after)} uses failed, against {failures(before)} of {len(before)} before. "
-        f"Consider: evolve rollback {label}"
+        f"Consider: evolve rollback {shlex.quote(label)}"
     )

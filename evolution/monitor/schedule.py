@@ -1,5 +1,7 @@
 """The weekly job, in Hermes's cron, the user's crontab or a GitHub Actions workflow."""
 
+from evolution.agents.hermes.install import find_source
+from evolution.domain.settings import Settings
 import json
 import os
 import re
@@ -225,11 +227,10 @@ class Workflow:
             )
         if self._path.exists() and not self.show():
             raise InputError(f"{self._path} was not written by this command. Move it away first.")
-        _write(
-            self._path,
-            _render("weekly.yml", cron=weekly.cron, config=inside, limit=" ".join(weekly.limit)),
-            mode=0o644,
-        )
+        # The runner gets the agent that a run here would have.
+        hermes = "hermes-agent" if find_source(Settings(repo=self._root)) else "none"
+        values = {"cron": weekly.cron, "config": inside, "limit": " ".join(weekly.limit)}
+        _write(self._path, _render("weekly.yml", hermes=hermes, **values), mode=0o644)
         return (
             f"Commit {self._path}. In the repository's settings, set the variable EVOLUTION_SOURCE "
             "to the git URL that pip installs this tool from, add your model's key as a secret, "

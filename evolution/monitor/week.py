@@ -1,5 +1,6 @@
 """One pass of the weekly loop: watch, choose, evolve, and say what is worth saying."""
 
+import shlex
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -193,7 +194,7 @@ class Week:
             result = start(request, limited, self._progress)
             # A run that the week's budget cut short has not tested its evidence.
             outlay.verdict = None if result.reason == "budget" else result.verdict
-        place = result.pull_request or result.branch or (result.apply and f"evolve apply {out}")
+        place = result.pull_request or result.branch or (result.apply and f"evolve apply {shlex.quote(str(out))}")
         if place:
             self._digest.tell(self._digest.waiting, f"{label}: {result.summary} {place}")
         else:

@@ -11,6 +11,7 @@ from evolution.core.guardrails import on_holdout
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Agent
+from evolution.flow.groundwork import publisher_for
 from evolution.flow.job import Job
 from evolution.flow.on_cases import Setup, search_job
 from evolution.prompts import dead_text
@@ -37,6 +38,7 @@ def setup_for(session: Session, section: str) -> Setup:
     say_what_is_read(target, session.note)
     for shadow in dead_text.shadows(sections, target):
         session.note(shadow)
+    publisher_for(session, target)
 
     agent: Agent
     if command := settings.agent_cmd:

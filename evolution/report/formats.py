@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from evolution.text.controls import printable
 from evolution.text.lines import shorten
 from evolution.text.markdown import fenced
 
@@ -28,7 +29,7 @@ def number(value: float | None, digits: int = 0) -> str:
 
 def defused(text: str) -> str:
     """Text that can mention nobody and close no issue. In e-mail, a code span is not enough."""
-    text = re.sub(r"(?i)(@(?=\w)|#(?=\d)|\bGH-(?=\d))", rf"\1{_ZERO_WIDTH_SPACE}", text)
+    text = re.sub(r"(?i)(@(?=\w)|#(?=\d)|\bGH-(?=\d))", rf"\1{_ZERO_WIDTH_SPACE}", printable(text))
     return re.sub(r"/(issues|pull)/(?=\d)", rf"/\1/{_ZERO_WIDTH_SPACE}", text)
 
 

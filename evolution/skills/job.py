@@ -16,7 +16,7 @@ from evolution.domain.case import SCORING_FIELDS, Case
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Agent
 from evolution.flow.complaints import complaint_job
-from evolution.flow.groundwork import require_proposer
+from evolution.flow.groundwork import publisher_for, require_proposer
 from evolution.flow.job import Job
 from evolution.flow.on_cases import Setup, comparison_job
 from evolution.session import Session
@@ -117,6 +117,7 @@ def _setup(
         session.models["agent"]
     if len(arms) == 1:
         require_proposer(session)
+        publisher_for(session, target)
     gathered = gather(session, target, sources)
     cases = gathered.cases
     if not command:
@@ -145,6 +146,7 @@ def _description_setup(
 
     agent = chooser(session)
     require_proposer(session)
+    publisher_for(session, target)
     target.shown_chars = agent.shown_chars
     sources = replace(for_description(target, session.note), complaints=typed)
     gathered = gather(session, target, sources)

@@ -4,6 +4,7 @@ import json
 import sqlite3
 import threading
 import time
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,6 +14,10 @@ from typing import Any
 from evolution.domain.errors import InputError, RunError
 
 FORMAT = 1
+_NOT_THE_FILES_FAULT = (
+    *(sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PERM, sqlite3.SQLITE_READONLY),
+    *(sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN),
+)
 
 
 class Journal:
@@ -20,28 +25,29 @@ class Journal:
 
     def __init__(self, path: Path | None = None) -> None:
         """With no path, nothing is stored."""
-        self._path = path
+        self.path = path
         self._lock = threading.Lock()
         self._rows: dict[str, list[Any]] = defaultdict(list)
         self._latest: dict[tuple[str, str], Any] = {}
-        with self._explained():
+        with explained(self.path):
             self._db = sqlite3.connect(
                 path or ":memory:", timeout=30, isolation_level=None, check_same_thread=False
             )
             self._prepare()
-            for kind, key, value in self._db.execute(
-                "SELECT kind, key, value FROM log ORDER BY id"
-            ):
+            stored = self._db.execute("SELECT * FROM log ORDER BY id")
+            # The first release wrote no checksums.
+            self._columns = [column[0] for column in stored.description][1:]
+            for _, _, kind, key, value, *checksum in stored:
+                if checksum not in ([], [None], [_checksum(kind, key, value)]):
+                    raise ValueError("a row is not as it was written")
                 self._remember(kind, key, json.loads(value))
 
     def add(self, kind: str, value: Any, key: str = "") -> Any:
         """Returns the value as it will be read back."""
         text = json.dumps(value)
-        with self._lock, self._explained():
-            self._db.execute(
-                "INSERT INTO log (at, kind, key, value) VALUES (?, ?, ?, ?)",
-                (time.time(), kind, key, text),
-            )
+        with self._lock, explained(self.path):
+            row = (time.time(), kind, key, text, _checksum(kind, key, text))[: len(self._columns)]
+            self._db.execute(f"INSERT INTO log VALUES (NULL{', ?' * len(row)})", row)
             self._remember(kind, key, stored := json.loads(text))
         return stored
 
@@ -71,7 +77,7 @@ class Journal:
         (version,) = self._db.execute("PRAGMA user_version").fetchone()
         if version > FORMAT:
             raise InputError(
-                f"{self._path} has format {version}, and this release reads up to {FORMAT}. "
+                f"{self.path} has format {version}, and this release reads up to {FORMAT}. "
                 "Upgrade evolution."
             )
         self._db.execute("PRAGMA synchronous = NORMAL")
@@ -79,16 +85,29 @@ class Journal:
             self._db.executescript(
                 "PRAGMA journal_mode = WAL;"
                 "CREATE TABLE IF NOT EXISTS log "
-                "(id INTEGER PRIMARY KEY, at REAL, kind TEXT, key TEXT, value TEXT);"
+                "(id INTEGER PRIMARY KEY, at REAL, kind TEXT, key TEXT, value TEXT, "
+                "checksum INTEGER);"
                 f"PRAGMA user_version = {FORMAT};"
             )
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
+
+@contextmanager
+def explained(path: Path | None) -> Iterator[None]:
+    """Around whatever reads or writes a journal's rows."""
+    try:
+        yield
+    except (sqlite3.Error, ValueError, TypeError) as error:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code in _NOT_THE_FILES_FAULT or isinstance(error, sqlite3.ProgrammingError):
             raise RunError(
-                f"Cannot use {self._path}: {error}. Check that the disk has room and that the "
-                "folder can be written to."
+                f"Cannot use {path}: {error}. Check that the disk has room and that the folder "
+                "can be written to."
             ) from error
+        raise RunError(
+            f"{path} is damaged: {' '.join(str(error).split())[:100]}. Restore it "
+            "from a backup. Or move it away and start afresh, without what it recorded."
+        ) from error
+
+
+def _checksum(kind: str, key: str, value: str) -> int:
+    return zlib.crc32(f"{kind} {key} {value}".encode(errors="replace"))

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar, get_args
 
 from pydantic import TypeAdapter
 
-from evolution.store.journal import Journal
+from evolution.store.journal import Journal, explained
 
 T = TypeVar("T")
 
@@ -30,16 +30,20 @@ class Row(Generic[T]):
         return value
 
     def all(self, journal: Journal) -> list[T]:
-        return [self._codec.validate_python(row) for row in journal.rows(self.kind)]
+        return [self._read(journal, row) for row in journal.rows(self.kind)]
 
     def get(self, journal: Journal, key: str = "") -> T | None:
         """The newest under this key."""
         row = journal.get(self.kind, key)
-        return None if row is None else self._codec.validate_python(row)
+        return None if row is None else self._read(journal, row)
 
     def once(self, journal: Journal, work: Callable[[], T], key: str = "") -> T:
         """The stored result of `work`, which is done only if there is none."""
         stored = journal.once(
             self.kind, key, lambda: self._codec.dump_python(work(), warnings=False)
         )
-        return self._codec.validate_python(stored)
+        return self._read(journal, stored)
+
+    def _read(self, journal: Journal, row: object) -> T:
+        with explained(journal.path):
+            return self._codec.validate_python(row)

@@ -3,7 +3,8 @@
 import json
 import sqlite3
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -11,8 +12,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from evolution.domain.errors import InputError
+from evolution.domain.errors import EvolveError, InputError
 from evolution.session import JOURNAL_NAME
+from evolution.store.journal import explained
 from evolution.store.ledger import all_rows, fold_runs
 from evolution.store.rows import Row
 
@@ -43,10 +45,14 @@ def all_runs() -> list[dict[str, Any]]:
 
 
 def status_of(out: Path) -> dict[str, Any]:
-    result = result_in(out) if (out / "result.json").exists() else {}
+    """One damaged run says so, and does not keep the others from being listed."""
+    try:
+        result = result_in(out) if (out / "result.json").exists() else {}
+        with _journal(out) as db:
+            (rollouts,) = db.execute("SELECT count(*) FROM log WHERE kind = 'attempt'").fetchone()
+    except EvolveError as error:
+        result, rollouts = {"verdict": "damaged", "summary": str(error)}, 0
     state = "running" if is_running(out) else result.get("verdict", "stopped")
-    with _journal(out) as db:
-        (rollouts,) = db.execute("SELECT count(*) FROM log WHERE kind = 'attempt'").fetchone()
     shown = {name: result.get(name) for name in ("summary", "branch", "pull_request")}
     return {"out": str(out), "state": state, "rollouts": rollouts} | shown
 
@@ -54,7 +60,7 @@ def status_of(out: Path) -> dict[str, Any]:
 def result_in(out: Path) -> dict[str, Any]:
     try:
         return dict(json.loads((out / "result.json").read_bytes()))
-    except (OSError, ValueError):
+    except (OSError, ValueError, TypeError):
         raise InputError(f"{out} holds no finished run. `evolve status` lists the runs.") from None
 
 
@@ -72,7 +78,7 @@ def process_of(out: Path) -> int:
         (order,) = db.execute(
             "SELECT value FROM log WHERE kind = 'order' ORDER BY id DESC"
         ).fetchone()
-    return int(json.loads(order)["pid"])
+        return int(json.loads(order)["pid"])
 
 
 def seconds_worked(out: Path) -> float:
@@ -84,7 +90,11 @@ def seconds_worked(out: Path) -> float:
     return sum(max(0.0, at - before) for (before, _), (at, kind) in steps if kind != "order")
 
 
-def _journal(out: Path) -> closing[sqlite3.Connection]:
-    return closing(
-        sqlite3.connect(f"{(out / JOURNAL_NAME).as_uri()}?mode=ro", uri=True, timeout=30)
-    )
+@contextmanager
+def _journal(out: Path) -> Iterator[sqlite3.Connection]:
+    path = out / JOURNAL_NAME
+    with (
+        explained(path),
+        closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=30)) as db,
+    ):
+        yield db

@@ -2,30 +2,29 @@
 
 import base64
 import itertools
-import math
 import os
 import re
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from evolution.domain.errors import InputError, RunError
 from evolution.system import checkout
+from evolution.system.github_api import client, patiently, token
 from evolution.text import secrets
 from evolution.text.lines import shorten
 
-T = TypeVar("T")
-
 MAX_BODY_CHARS = 65_000
 _MOST_COMMENTS, _MAX_POST_CHARS, _MAX_ISSUE_CHARS = 50, 12_000, 30_000
-_ATTEMPTS = 4
-_RATE_LIMIT_WAIT_SECONDS, _MAX_WAIT_SECONDS = 60, 300
+_MOST_LISTED = 300
+_FINE_GRAINED = ("github_pat_", "ghs_", "ghu_")
+"""Tokens that may be able to push and yet not to open a pull request, and do not say which."""
 # GitHub makes a fork in the background, which can take four minutes.
 _ONCE_FORKED = Retrying(
     retry=retry_if_exception_type(RunError),
@@ -47,12 +46,15 @@ class Forge:
     """The repository that a checkout's pull requests go to."""
 
     def __init__(self, root: Path) -> None:
-        self._root, self._token = root, _token()
+        self._root, self._token = root, token()
         if not self._token:
-            raise InputError("GitHub needs a token that may open pull requests. Set GITHUB_TOKEN.")
-        self.name, self._github = repository_name(root), _client()
+            raise InputError(
+                "GitHub needs a token that may open pull requests. Set GITHUB_TOKEN, or log in "
+                "with: gh auth login"
+            )
+        self.name, self._github = repository_name(root), client()
         try:
-            self._repo = _patiently(lambda: self._github.get_repo(self.name))
+            self._repo = patiently(lambda: self._github.get_repo(self.name))
         except RunError as error:
             raise InputError(
                 f"{error}\nCheck GITHUB_TOKEN, and that it can see {self.name}."
@@ -78,8 +80,41 @@ class Forge:
             self._git("fetch", self._url, *options, f"refs/heads/{branch}")
         return tip
 
-    def open_pulls(self) -> list[PullRequest]:
-        return self._pulls("open")
+    def require_access(self, base: str, commit: str, *, may_fork: bool) -> None:
+        """Raises InputError unless a branch can be pushed and its pull request opened."""
+        try:
+            self._require_scope()
+            if self._may_push:
+                probe = f"{commit}:refs/heads/evolve/probe-{commit}"
+                self._git("push", self._url, "--dry-run", "--no-verify", "--no-follow-tags", probe)
+            elif may_fork:
+                self._fork()
+            if self._token.startswith(_FINE_GRAINED):
+                self._try_to_open(base)
+        except RunError as error:
+            raise InputError(
+                f"No pull request could be opened on {self.name}. {error}\nThe token needs to "
+                "write contents and pull requests, or else to fork. Under Actions, also allow "
+                "workflows to create pull requests. Or leave out --open-pr."
+            ) from None
+
+    def open_pulls(self, prefix: str) -> Iterator[PullRequest]:
+        """Those whose branch begins so. In a very busy repository, of the older ones only those
+        from its own branches and the user's."""
+        newest = list(itertools.islice(self._every("pulls", state="open"), _MOST_LISTED))
+        yield from (pull for pull in map(_summary, newest) if pull.branch.startswith(prefix))
+        if len(newest) < _MOST_LISTED:
+            return
+        places = {self.name.partition("/")[0]: self._url}
+        if not self._may_push:
+            with suppress(RunError):  # There may be no fork yet.
+                fork = patiently(self._own_fork)
+                places[fork.owner.login] = fork.clone_url
+        for owner, url in places.items():
+            for line in self._git("ls-remote", url, f"refs/heads/{prefix}*").splitlines():
+                branch = line.partition("refs/heads/")[2]
+                pulls = self._pulls("open", head=f"{owner}:{branch}")
+                yield from (pull for pull in pulls if pull.branch == branch)
 
     def propose(self, branch: str, base: str, title: str, body: str) -> PullRequest:
         """Push the one branch, to a fork if the user cannot push, and open its pull request."""
@@ -96,7 +131,7 @@ class Forge:
 
         try:
             # A forge may take a moment to learn of a branch that was just pushed.
-            return _patiently(find_or_create, also=404)
+            return patiently(find_or_create, also=404)
         except RunError:
             if found := self._find(branch, owner):
                 return found
@@ -104,7 +139,7 @@ class Forge:
 
     def outcome(self, number: int) -> tuple[Literal["proposed", "merged", "refused"], list[str]]:
         """Its state, and what the repository's own people have said."""
-        pull = _patiently(lambda: self._repo.get_pull(number))
+        pull = patiently(lambda: self._repo.get_pull(number))
         remarks = [
             *self._every(f"issues/{number}/comments"),
             *self._every(f"pulls/{number}/reviews"),
@@ -128,6 +163,32 @@ class Forge:
         is_other = origin and (_name_in(origin) or self.name).lower() != self.name.lower()
         return origin if origin and not is_other else str(self._repo.clone_url)
 
+    @property
+    def _may_push(self) -> bool:
+        permissions = self._repo._rawData.get("permissions") or {}
+        # A workflow's token cannot fork, and is not a user whose permissions GitHub would list.
+        return bool(permissions.get("push", True) or os.environ.get("GITHUB_ACTIONS"))
+
+    def _require_scope(self) -> None:
+        if self._repo._rawData.get("archived"):
+            raise RunError("It is archived.")
+        scopes = self._repo._headers.get("x-oauth-scopes")  # Only a classic token has them.
+        if scopes is not None and not {"repo", "public_repo"} & set(re.findall(r"[\w:]+", scopes)):
+            raise RunError("The token has neither the `repo` nor the `public_repo` scope.")
+
+    def _try_to_open(self, base: str) -> None:
+        """From a branch to itself, which never works. GitHub checks the token's rights first."""
+        from github import GithubException
+
+        def attempt() -> None:
+            try:
+                self._repo.create_pull(base=base, head=base, title="Is this allowed?", body="")
+            except GithubException as error:
+                if error.status != 422:
+                    raise
+
+        patiently(attempt)
+
     def _push(self, branch: str) -> str | None:
         """The fork's owner, if a fork was needed."""
         options = (
@@ -135,9 +196,7 @@ class Forge:
             "--no-recurse-submodules",
             f"refs/heads/{branch}:refs/heads/{branch}",
         )
-        permissions = self._repo._rawData.get("permissions") or {}
-        # A workflow's token cannot fork, and is not a user whose permissions GitHub would list.
-        if permissions.get("push", True) or os.environ.get("GITHUB_ACTIONS"):
+        if self._may_push:
             self._git("push", self._url, *options)
             return None
         fork = self._fork()
@@ -153,9 +212,12 @@ class Forge:
             except GithubException as error:
                 if error.status != 409:  # GitHub returns the fork that exists; Gitea objects.
                     raise
-                return self._github.get_repo(f"{self._github.get_user().login}/{self._repo.name}")
+                return self._own_fork()
 
-        return _patiently(find_or_create)
+        return patiently(find_or_create)
+
+    def _own_fork(self) -> Any:
+        return self._github.get_repo(f"{self._github.get_user().login}/{self._repo.name}")
 
     def _find(self, branch: str, owner: str | None) -> PullRequest | None:
         head = f"{owner or self.name.partition('/')[0]}:{branch}"
@@ -169,7 +231,7 @@ class Forge:
         ask, seen = self._github.requester.requestJsonAndCheck, set[object]()
         for number in itertools.count(1):
             query = only | {"per_page": 100, "page": number}
-            _, page = _patiently(partial(ask, "GET", f"/repos/{self.name}/{path}", query))
+            _, page = patiently(partial(ask, "GET", f"/repos/{self.name}/{path}", query))
             fresh = {item.get("id") or item.get("number"): item for item in page or ()}
             if fresh.keys() <= seen:
                 return
@@ -202,12 +264,12 @@ def issue_text(root: Path, number: int) -> str:
     name = repository_name(root)
 
     def posts() -> list[str]:
-        issue = _client().get_repo(name).get_issue(number)
+        issue = client().get_repo(name).get_issue(number)
         comments = itertools.islice(issue.get_comments(), _MOST_COMMENTS)
         return [f"{issue.title}\n\n{issue.body or ''}", *(f"Comment:\n{c.body}" for c in comments)]
 
     try:
-        shown = [shorten(secrets.scrub(post), _MAX_POST_CHARS) for post in _patiently(posts)]
+        shown = [shorten(secrets.scrub(post), _MAX_POST_CHARS) for post in patiently(posts)]
     except RunError as error:
         raise InputError(
             f"Issue {number} of {name} cannot be read. {error}\nCheck the number, "
@@ -226,21 +288,6 @@ def repository_name(root: Path) -> str:
     return name
 
 
-def _token() -> str:
-    token = os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN") or ""
-    secrets.remember(token)
-    return token
-
-
-def _client() -> Any:
-    from github import Auth, Github
-
-    api = (os.environ.get("GITHUB_API_URL") or "https://api.github.com").rstrip("/")
-    auth = Auth.Token(token) if (token := _token()) else None
-    # PyGithub's own retries repeat a POST, and then report the duplicate as the error.
-    return Github(base_url=api, auth=auth, retry=None, seconds_between_requests=0)
-
-
 def _origin_url(root: Path) -> str | None:
     return checkout.try_git(root, "config", "remote.origin.url")[1].decode().strip() or None
 
@@ -254,37 +301,3 @@ def _name_in(url: str) -> str | None:
 
 def _summary(pull: dict[str, Any]) -> PullRequest:
     return PullRequest(pull["number"], pull["html_url"], (pull.get("head") or {}).get("ref", ""))
-
-
-def _patiently(call: Callable[[], T], also: int | None = None) -> T:
-    """Retries what may pass, `also` that status, and waits as long as a rate limit asks."""
-    from github import GithubException
-
-    def wait(state: Any) -> float:
-        return _wait_after(state.outcome.exception(), state.attempt_number, also)
-
-    try:
-        return Retrying(
-            retry=retry_if_exception_type((GithubException, OSError)),
-            wait=wait,
-            stop=lambda s: s.attempt_number >= _ATTEMPTS or s.upcoming_sleep > _MAX_WAIT_SECONDS,
-            reraise=True,
-        )(call)
-    except (GithubException, OSError) as error:
-        minutes = _wait_after(error, 1, also) / 60
-        later = f" Try again in {minutes:.0f} minutes." if 1 <= minutes < math.inf else ""
-        raise RunError(f"GitHub: {shorten(secrets.scrub(str(error)), 500)}{later}") from None
-
-
-def _wait_after(error: Exception, attempt: int, also: int | None) -> float:
-    """Endless where no wait would help."""
-    status = getattr(error, "status", None) or 500
-    headers = getattr(error, "headers", None) or {}  # PyGithub gives their names in lower case.
-    if status in (403, 429):
-        if "retry-after" in headers:
-            return float(headers["retry-after"])
-        if headers.get("x-ratelimit-remaining") == "0":
-            return max(1.0, float(headers.get("x-ratelimit-reset", 0)) - time.time())
-        if status == 429 or "rate limit" in str(error).lower():
-            return _RATE_LIMIT_WAIT_SECONDS
-    return attempt * (2.0 if status == also else 0.5 if status >= 500 else math.inf)

@@ -11,6 +11,7 @@ from evolution.core.guardrails import on_finalists, on_holdout
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Agent
+from evolution.flow.groundwork import publisher_for
 from evolution.flow.job import Job
 from evolution.flow.on_cases import Setup, search_job
 from evolution.search.methods import chosen_method
@@ -44,6 +45,7 @@ def setup_for(
     chosen_method(settings)  # A mistake in it shows before cases are paid for.
     agent, target = _agent(session, target, calling)
     proposer, claims = proposer_for(session, target), ClaimsCheck(session, target)
+    publisher_for(session, target)
     sources = Sources(spec=case_spec(target), from_history=partial(mined_cases, session, target))
     cases = gather(session, target, sources).cases
     _require_known_tools(target, cases)

@@ -10,11 +10,13 @@ from pathlib import Path
 
 import pytest
 import requests
+from support import runs
 from support.github import TOKEN, MockGitHub
 from support.project import RULES, SKILL, snapshot
 
 from evolution.core.pr_builder import Publisher
 from evolution.domain.errors import InputError, RunError
+from evolution.domain.settings import Settings
 from evolution.system import checkout
 from evolution.system.forge import Forge, repository_name
 
@@ -98,6 +100,50 @@ def test_a_target_has_one_open_pull_request_even_on_a_later_page(project, github
     older = github.add_pull("evolve/triage-20250101-000000")
     assert older["html_url"] in publish(project)
     assert github.branches() == ["main"]
+
+
+def test_a_busy_repository_is_not_listed_to_its_end(project, github):
+    for number in range(5000):
+        github.add_pull(f"someone:fix-{number}")
+    older = github.add_pull("evolve/triage-20250101-000000")
+    project.git("push", "-q", "origin", f"main:{older['head']['ref']}")
+    assert older["html_url"] in publish(project)
+    assert len(github.calls) < 10
+
+
+@pytest.mark.parametrize("fault", ["scope", "pull requests", "push"])
+def test_a_token_that_cannot_write_is_found_before_cases_are_written(
+    project, github, server, monkeypatch, fault
+):
+    if fault == "scope":
+        github.headers = {"X-OAuth-Scopes": "read:org, repo:status"}
+    elif fault == "pull requests":
+        monkeypatch.setenv("GITHUB_TOKEN", f"github_pat_{TOKEN}")
+        github.faults = [(403, {}, False)]
+    else:
+        project.git("config", "url./nowhere.pushInsteadOf", str(github.bare["shop"]))
+    server.models["agent"] = lambda request: "[]"
+    given = {"eval_model": "openai/agent", "api_base": server.url, "eval_source": ("synthetic",)}
+
+    with pytest.raises(InputError, match="No pull request could be opened"):
+        settings = Settings(repo=project.repo, open_pr=True, **given)
+        runs.evolve("skill", "triage", {"skill": "triage"}, settings)
+
+    assert server.requests == []
+
+
+def test_a_login_of_gh_is_enough_and_trying_it_writes_nothing(project, github, monkeypatch):
+    gh = project.folder / "bin" / "gh"
+    gh.parent.mkdir()
+    gh.write_text(f'#!/bin/sh\n[ "$*" = "auth token --hostname 127.0.0.1" ] && echo ghu_{TOKEN}')
+    gh.chmod(0o755)
+    monkeypatch.setenv("PATH", str(gh.parent), prepend=os.pathsep)
+    monkeypatch.delenv("GITHUB_TOKEN")
+
+    Publisher(checkout.repository_of(project.repo), "triage").require_access(may_fork=True)
+
+    assert (github.branches(), github.pulls) == (["main"], [])
+    assert publish(project).number == 1
 
 
 @pytest.mark.parametrize(("moved", "opened"), [(PATH, 0), ("README.md", 1)])

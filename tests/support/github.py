@@ -17,6 +17,7 @@ class MockGitHub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.bare = {owner: project.folder / f"{owner}.git" for owner in ("shop", "me")}
         self.pulls, self.comments, self.faults, self.calls, self.may_push = [], [], [], [], True
+        self.headers = {}
         project.git("clone", "-q", "--bare", ".", str(self.bare["shop"]))
         project.git("remote", "add", "origin", str(self.bare["shop"]))
         monkeypatch.setenv("GITHUB_API_URL", self.url)
@@ -61,7 +62,7 @@ class MockGitHub(ThreadingHTTPServer):
         self.calls.append((method, path))
         match method, path.strip("/").split("/")[3:]:
             case "GET", []:
-                return 200, self.repository("shop")
+                return 200, self.repository("shop"), self.headers
             case "POST", ["forks"]:
                 if not self.bare["me"].exists():
                     subprocess.run(
@@ -92,7 +93,13 @@ class MockGitHub(ThreadingHTTPServer):
     def _create(self, body):
         owner, _, branch = body["head"].rpartition(":")
         status, headers, works = self.faults.pop(0) if self.faults else (201, {}, True)
-        if len(body["body"]) > 65_536 or branch not in self.branches(owner or "shop"):
+        if status == 403 and not headers:
+            return status, {"message": "Resource not accessible by personal access token"}
+        if (
+            body["head"] == body["base"]
+            or len(body["body"]) > 65_536
+            or branch not in self.branches(owner or "shop")
+        ):
             return 422, {"message": "Validation Failed"}
         if any(pull["head"]["ref"] == branch for pull in self.pulls):
             return 422, {"errors": [{"message": "A pull request already exists"}]}

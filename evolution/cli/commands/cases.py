@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from evolution.cli.options import MODEL_FLAGS, Command, json_option, settings_options, warn
+from evolution.cli.streams import console
 from evolution.domain.errors import BudgetSpent, InputError
 from evolution.domain.settings import Settings
 from evolution.text.lines import count, shorten
@@ -32,7 +33,7 @@ def show(file: str, as_json: bool) -> None:
         click.echo(json.dumps([case.as_written() for case in found], indent=2))
         return
     for case in found:
-        click.secho(case.where, dim=True)
+        console().print(case.where, style="dim")
         for name, value in case.as_written().items():
             click.echo(f"  {name}: {json.dumps(value, ensure_ascii=False)}")
     dataset = split(found, {}, warn)
@@ -64,7 +65,7 @@ def mine(skill: str, as_json: bool, repo: Path | None) -> None:
             continue
         click.echo(f"{exchange.agent}: {_one_line(exchange.request)}")
         if correction:
-            click.secho(f"  corrected: {_one_line(correction)}", dim=True)
+            console().print(f"  corrected: {_one_line(correction)}", style="dim")
     if as_json:
         click.echo("\n]" if found else "[]")
     warn(f"{count(found, 'distinct request')} loaded {skill}.")

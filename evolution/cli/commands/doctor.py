@@ -4,11 +4,18 @@ from typing import Any
 
 import click
 
-from evolution.cli.options import MODEL_FLAGS, Command, given_flags, settings_options
+from evolution.cli.options import MODEL_FLAGS, Command, given_flags, settings_options, warn
+from evolution.cli.streams import console
+from evolution.domain.progress import Progress
 from evolution.domain.settings import Settings
 
 _FLAGS = ("repo", "hermes_python", "agent", "agent_cmd", "proposer_cmd", *MODEL_FLAGS)
 _COLOURS = {"ok": "green", "note": "yellow", "fail": "red"}
+
+
+class _Notes(Progress):
+    def note(self, text: str) -> None:
+        warn(text)
 
 
 @click.command(cls=Command)
@@ -26,10 +33,10 @@ def doctor(ctx: click.Context, connect: bool, **flags: Any) -> None:
     from evolution.store.config import overridden
 
     settings = Settings(**overridden(ctx.meta["config"].settings, given_flags(ctx, flags)))
-    failed = False
-    for finding in examine(settings, connect):
-        status = click.style(f"{finding.status:<4}", fg=_COLOURS[finding.status])
+    out, failed = console(), False
+    for finding in examine(settings, connect, _Notes()):
         detail = finding.detail.replace("\n", "\n" + " " * 17)
-        click.echo(f"{status}  {finding.subject:<10} {detail}")
+        out.print(f"{finding.status:<4}", style=_COLOURS[finding.status], end="")
+        out.print(f"  {finding.subject:<10} {detail}")
         failed |= finding.status == "fail"
     ctx.exit(1 if failed else 0)

@@ -1,6 +1,5 @@
 """Try each thing that a run depends on, through the code that a run would use."""
 
-import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -21,6 +20,7 @@ from evolution.skills.find import all_skills
 from evolution.system import checkout, sandbox
 from evolution.system.folders import require_state_home
 from evolution.system.forge import Forge, repository_name
+from evolution.system.github_api import token
 from evolution.text.lines import count
 from evolution.text.secrets import scrub
 
@@ -33,12 +33,12 @@ class Finding:
 
 
 class _Absent(Exception):
-    """Not set up, which only some runs would mind."""
+    """Not set up or not to last, which only some runs would mind."""
 
 
-def examine(settings: Settings, connect: bool) -> Iterator[Finding]:
+def examine(settings: Settings, connect: bool, progress: Progress) -> Iterator[Finding]:
     with ExitStack() as cleanup:
-        session = Session(replace(settings, dry_run=not connect), Progress(), None, cleanup)
+        session = Session(replace(settings, dry_run=not connect), progress, None, cleanup)
         roles: tuple[Role, ...] = ("agent", "proposer", "judge")
         tests: dict[str, Callable[[], str]] = {
             "git": _git,
@@ -95,11 +95,15 @@ def _model(session: Session, role: Role, connect: bool) -> str:
             raise
         raise _Absent(error) from None
     name = model.endpoint.model
-    priced = "" if model.price else " No price is known for it, so --max-cost cannot be used."
-    if not connect:
-        return f"{name} is set up, but was not called (--connect does that).{priced}"
-    session.retry(lambda: model.ask("Reply with the word ready.", max_tokens=1024))
-    return f"{name} answers.{priced}"
+    said = f"{name} is set up, but was not called (--connect does that)."
+    if connect:
+        session.retry(lambda: model.ask("Reply with the word ready.", max_tokens=1024))
+        said = f"{name} answers."
+    if not model.price:
+        said += " No price is known for it, so --max-cost needs --price."
+    if notice := model.terms.retirement(name):
+        raise _Absent(f"{said}\n{notice}")
+    return said
 
 
 def _demo() -> str:
@@ -120,11 +124,14 @@ def _sandbox() -> str:
 
 
 def _github(settings: Settings, connect: bool) -> str:
-    if not (os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN")):
+    if not token():
         if settings.open_pr:
-            raise InputError("The settings ask for pull requests. Set GITHUB_TOKEN.")
+            raise InputError(
+                "The settings ask for pull requests. Set GITHUB_TOKEN, or: gh auth login"
+            )
         raise _Absent(
-            "There is no token, so results stay local branches. For --open-pr, set GITHUB_TOKEN."
+            "There is no token, so results stay local branches. For --open-pr, set GITHUB_TOKEN "
+            "or log in with: gh auth login"
         )
     root = settings.repo or find_source(settings) or Path.cwd()
     try:
@@ -133,4 +140,7 @@ def _github(settings: Settings, connect: bool) -> str:
         raise _Absent(error) from None
     if not connect:
         return f"There is a token for {name}, which was not tried (--connect does that)."
-    return f"{name} can be read, and pull requests would go to {Forge(root).base_branch()}."
+    forge = Forge(root)
+    base = forge.base_branch()
+    forge.require_access(base, forge.fetch(base), may_fork=False)
+    return f"{name} can be reached, and pull requests would go to {base}."

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evolution.cli.options import Command, json_option
+from evolution.cli.streams import console
 from evolution.domain.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,10 +33,10 @@ def status(as_json: bool) -> None:
     if len(runs) > _MOST_RUNS:
         click.echo(f"The last {_MOST_RUNS} of {len(runs)} runs. --json lists them all.")
     for run in runs[-_MOST_RUNS:]:
-        click.secho(
+        console().print(
             f"{_day(run['started'])}  {run['target']}: {run['state']}, "
             f"{run['rollouts']:,} rollouts",
-            bold=True,
+            style="bold",
         )
         if run["state"] == "stopped":
             click.echo(f"  evolve resume {shlex.quote(run['out'])}")
@@ -64,7 +65,7 @@ def history(target: str | None, as_json: bool) -> None:
         click.echo("No change has been proven yet. `evolve status` lists the runs.")
     for row in rows:
         parent = f"version {row['parent']}" if row["parent"] else "your own text"
-        click.secho(f"{row['target']} version {row['version']}: {row['state']}", bold=True)
+        console().print(f"{row['target']} version {row['version']}: {row['state']}", style="bold")
         click.echo(
             f"  {row['date']}, from {parent}, by {row['optimizer']}. "
             f"Changed: {', '.join(row['changed'])}"

@@ -1,6 +1,7 @@
 """`evolve resume`."""
 
 import os
+import shlex
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +20,9 @@ if TYPE_CHECKING:
 
 @click.command(cls=Command)
 @click.argument("out", type=click.Path(path_type=Path, resolve_path=True))
-@settings_options(only=["workers", "timeout", "max_rollouts", "max_cost", "cluster", "open_pr"])
+@settings_options(
+    only=["workers", "timeout", "max_rollouts", "max_cost", "price", "cluster", "open_pr"]
+)
 @click.pass_context
 def resume(ctx: click.Context, out: Path, **flags: Any) -> None:
     """Go on with a stopped run, paying for nothing twice.
@@ -36,7 +39,7 @@ def resume(ctx: click.Context, out: Path, **flags: Any) -> None:
         if isinstance(value, str) and REMOVED in value:
             raise InputError(
                 f"{flag_name(name)} held a secret, which was not stored. To go on, run the first "
-                f"command again with --out {out}"
+                f"command again with --out {shlex.quote(str(out))}"
             )
     settings = replace(Settings.from_json(stored.settings), **given_flags(ctx))
     if Path(stored.cwd).is_dir():

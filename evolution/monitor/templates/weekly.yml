@@ -16,6 +16,8 @@ jobs:
     timeout-minutes: 300
     env:
       EVOLUTION_SOURCE: ${{ vars.EVOLUTION_SOURCE }}
+      # What pip installs Hermes from, such as a git URL. With `none`, another agent runs the cases.
+      HERMES_SOURCE: ${{ vars.HERMES_SOURCE || '[[ hermes ]]' }}
     steps:
       - uses: actions/checkout@v4
         with:
@@ -30,6 +32,18 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
+      - name: Install the sandbox, and Hermes
+        if: github.event.schedule != '47 4 */3 * *'
+        run: |
+          sudo apt-get update -q
+          sudo apt-get install -qy bubblewrap
+          # Ubuntu 24.04's AppArmor rules keep bubblewrap from making its namespaces.
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+          if [ "$HERMES_SOURCE" != none ]; then
+            pip install uv
+            uv tool install "$HERMES_SOURCE"
+            uv tool dir --bin >> "$GITHUB_PATH"
+          fi
       - if: github.event.schedule != '47 4 */3 * *'
         run: |
           pip install "${EVOLUTION_SOURCE:?Set the repository variable EVOLUTION_SOURCE}"

@@ -1,6 +1,5 @@
 """`evolve monitor`, also run as `python -m evolution.monitor`."""
 
-from evolution.cli.streams import console
 import json
 from dataclasses import asdict, fields
 from typing import TYPE_CHECKING, Any
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evolution.cli.options import Command, given_flags, json_option, settings_options, warn
+from evolution.cli.streams import console
 from evolution.domain.settings import MonitorSettings
 
 if TYPE_CHECKING:

@@ -1,7 +1,5 @@
 """The weekly job, in Hermes's cron, the user's crontab or a GitHub Actions workflow."""
 
-from evolution.agents.hermes.install import find_source
-from evolution.domain.settings import Settings
 import json
 import os
 import re
@@ -16,7 +14,9 @@ from typing import Any, Protocol
 import jinja2
 from cronsim import CronSim, CronSimError
 
+from evolution.agents.hermes.install import find_source
 from evolution.domain.errors import InputError, RunError
+from evolution.domain.settings import Settings
 from evolution.store.config import Config, config_path, read_config
 from evolution.system import checkout, process
 from evolution.system.folders import hermes_home, state_home, write_atomically

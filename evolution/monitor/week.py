@@ -194,7 +194,11 @@ class Week:
             result = start(request, limited, self._progress)
             # A run that the week's budget cut short has not tested its evidence.
             outlay.verdict = None if result.reason == "budget" else result.verdict
-        place = result.pull_request or result.branch or (result.apply and f"evolve apply {shlex.quote(str(out))}")
+        place = (
+            result.pull_request
+            or result.branch
+            or (result.apply and f"evolve apply {shlex.quote(str(out))}")
+        )
         if place:
             self._digest.tell(self._digest.waiting, f"{label}: {result.summary} {place}")
         else:

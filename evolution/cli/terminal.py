@@ -118,6 +118,8 @@ def show_result(result: Result, settings: Settings) -> None:
         f"Spent: {usage.rollouts:,} rollouts, {usage.proposals} proposals{failed}, "
         f"{usage.seconds:,.0f} s. Cost: {dollars(usage.cost_usd)}."
     )
+    if usage.cost_note:
+        out.print(usage.cost_note)
     out.print(f"Report: {result.out}/report.html")
     out.print(f"\nNext: {result.next_step}")
     for line in _next_commands(result, settings):

@@ -16,6 +16,7 @@ from evolution.domain.check import Check
 from evolution.domain.settings import Settings
 from evolution.report.explanation import Explanation, explanation_of
 from evolution.report.findings import Commands, Findings, Variant
+from evolution.report.totals import total_of
 from evolution.session import Session
 from evolution.store.runs import seconds_worked
 from evolution.text.lines import count
@@ -61,6 +62,8 @@ class Spending:
     proposals: int
     errors: int
     cost_usd: float | None
+    cost_note: str | None
+    """What `cost_usd` leaves out or, where that is unknown, the part that is known."""
     seconds: float
     by_role: Mapping[str, Mapping[str, float | None]]
     """Each role's calls, and the fields of its Usage."""
@@ -214,15 +217,15 @@ def _without_skill(proof: Proof | None) -> str | None:
 def _spending(session: Session, proposals: int) -> Spending:
     assert session.out
     budget = session.budget
-    costs = {role: usage.cost_usd for role, usage in budget.usage.items()}
-    if session.settings.proposer_cmd and costs.get("proposer") is None:
-        costs.pop("proposer", None)  # A script that reports no cost leaves the others' known.
-    known = [cost for cost in costs.values() if cost is not None]
+    # A script that reports no cost leaves the others' known.
+    optional = ["proposer"] if session.settings.proposer_cmd else []
+    cost_usd, cost_note = total_of(budget.paid, budget.lost_usd, optional)
     return Spending(
         rollouts=budget.rollouts,
         proposals=proposals,
         errors=len(ERROR.all(session.journal)),
-        cost_usd=sum(known) if known and len(known) == len(costs) else None,
+        cost_usd=cost_usd,
+        cost_note=cost_note,
         seconds=round(seconds_worked(session.out), 1),
         by_role={r: {"calls": budget.calls[r], **asdict(used)} for r, used in budget.usage.items()},
     )

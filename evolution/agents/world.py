@@ -61,7 +61,7 @@ class Scene:
             task=case.task,
             where=case.where or case.id or "a case",
             setup=case.setup,
-            is_users_own=case.source == "golden",
+            is_users_own=case.source == "golden" and case.is_approved,
             commands=(*case.commands, *stand_ins_for(case.recorded)),
             follow_ups=case.follow_ups,
             watched=frozenset(name for name in asked if re.fullmatch(r"\w[\w.+-]*", name)),
@@ -117,7 +117,7 @@ def lay_out(case: Case, folder: Path) -> None:
 
 
 def set_up(session: Session, scene: Scene, folder: Path) -> None:
-    """The user's own command runs as their `check` does, and a model's in the sandbox."""
+    """The user's own command runs as their `check` does, and anyone else's in the sandbox."""
     if not scene.setup:
         return
     timeout = session.settings.timeout
@@ -147,7 +147,7 @@ def outside_any_repository(env: Mapping[str, str], folder: Path) -> dict[str, st
 
 def _sandbox(session: Session) -> sandbox.Sandbox:
     return sandbox.Sandbox(
-        confined=sandbox.is_confined(session, "The `setup` of a case that a model wrote"),
+        confined=sandbox.is_confined(session, "The `setup` of a case that you did not write"),
         readable=own_python(),
         hidden=[*sandbox.private_paths(session), Path(__file__).resolve().parents[1]],
         max_memory_bytes=_MAX_SETUP_MEMORY_BYTES,

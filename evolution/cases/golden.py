@@ -1,6 +1,7 @@
 """The user's own cases: where they are named, or where they are kept by default."""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 from evolution.cases import hub, store
@@ -55,9 +56,9 @@ def evals_of(skill: Path) -> Path | None:
 
 def _without_checks(cases: list[Case], to_approve: str) -> list[Case]:
     """A stranger or a model may have written these, and nobody has said that they may run."""
-    if case := next((case for case in cases if case.check or case.setup), None):
+    if case := next((case for case in cases if case.check), None):
         raise InputError(
-            f"{case.where} has a `{'check' if case.check else 'setup'}`, which would run on this "
+            f"{case.where} has a `check`, which would run on this "
             f"machine. Read the commands first. {to_approve} to approve them."
         )
-    return cases
+    return [replace(case, is_approved=False) if case.setup else case for case in cases]

@@ -22,6 +22,8 @@ _WANTS = {
     "needs a repository": r"not (?:appear to be )?a git repository|no such remote|no git remotes"
     r"|couldn't find remote ref",
 }
+# With -s it says nothing, and only its status or the next program in the pipe shows it.
+_CURL_GOT_NOTHING = re.compile(r"\Aexit status [67]:|Expecting value: line 1 column 1")
 # Any sandbox has these, so they would only water the count down.
 _EVERYDAY = re.compile(
     r"\W+|cd|ls|cat|echo|printf|pwd|grep|sed|awk|head|tail|wc|sort|cut|tr|find|test|true|false"
@@ -87,6 +89,8 @@ def _want(call: ToolCall, own: list[str], reply: Reply) -> Unanswered | None:
         return Unanswered(call.command or "", absent[0], _ABSENT)
     if not call.error and len(said) > _MAX_COMPLAINT_CHARS:
         return None
+    if "curl" in own and _CURL_GOT_NOTHING.search(said):
+        return Unanswered(call.command or "", "curl", "needs the network")
     for answered in reply.stand_in_calls:  # A case may be about a login that has failed.
         said = said.replace(answered.output.strip(), "")
     wants = (name for name, pattern in _WANTS.items() if re.search(pattern, said, re.IGNORECASE))

@@ -78,6 +78,8 @@ class Case:
     group: str | None = None
     split: Split | None = None
     source: Source = "golden"
+    is_approved: bool = True
+    """False for one that came with a skill or a public set, whose `setup` nobody may have read."""
     where: str = ""
     """The file and line, for messages. It holds none of the case's text."""
     past_failure: str = ""
@@ -91,6 +93,13 @@ class Case:
     def has_world(self) -> bool:
         """Whether it holds anything that only an agent with tools can get at."""
         return bool(self.copies or self.setup or self.commands or self.recorded)
+
+    @property
+    def needs_tools(self) -> bool:
+        """Whether an agent could not pass it by its reply alone."""
+        of_deeds = any(a.path or a.kind in ("ran", "file-exists") for a in self.asserts or ())
+        wants_a_tool = (self.expected_tool or "none") != "none"
+        return self.has_world or of_deeds or wants_a_tool or bool(self.check and self.files)
 
     @property
     def rubrics(self) -> list[str]:
@@ -147,6 +156,6 @@ SCORING_FIELDS = (*_ALWAYS_IN_THE_KEY, "asserts")
 _ATTRIBUTES = {
     "assert" if f.name == "asserts" else f.name: f.name
     for f in fields(Case)
-    if f.name not in ("where", "past_failure", "copies")
+    if f.name not in ("where", "past_failure", "copies", "is_approved")
 }
 FILE_FIELDS = tuple(_ATTRIBUTES)

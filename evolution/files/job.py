@@ -12,6 +12,7 @@ from evolution.agents.toolsets import chosen_toolsets
 from evolution.cases.sources import gather
 from evolution.core.meaning import is_prose
 from evolution.domain.candidate import Candidate
+from evolution.domain.case import Case
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Agent
 from evolution.files import find
@@ -56,7 +57,7 @@ def prepare(
     if not (settings.dataset_path or settings.eval_source or session.models.name("writer")):
         session.progress.note("With no cases, files can be scored by --score-cmd or --steps.")
     _freeze_scorers(session, target, [])
-    runner = _agent(session, target)
+    _agent(session, target, ())  # What it lacks shows before cases are paid for.
     require_proposer(session)
     publisher_for(session, target)
     cases = gather(session, target).cases
@@ -66,10 +67,10 @@ def prepare(
     setup = Setup(
         target=target,
         cases=cases,
-        agent=runner,
+        agent=_agent(session, target, cases),
         remarks=[partial(keep_lineage, session), warn_the_reviewer],
         resources=_resources(target),
-        agent_for=partial(_agent, target=target),
+        agent_for=partial(_agent, target=target, cases=cases),
     )
     return search_job(session, setup)
 
@@ -95,7 +96,7 @@ def _freeze_scorers(session: Session, target: FilesTarget, commands: Sequence[st
         )
 
 
-def _agent(session: Session, target: FilesTarget) -> Agent:
+def _agent(session: Session, target: FilesTarget, cases: Sequence[Case]) -> Agent:
     settings = session.settings
     if settings.agent_cmd:
         return CommandAgent(settings.agent_cmd, session)
@@ -118,4 +119,5 @@ def _agent(session: Session, target: FilesTarget) -> Agent:
             return next(iter(texts.values()))
         return "\n\n".join(f"File {path}:\n\n{text}" for path, text in texts.items())
 
-    return built_in_agent(session, instructions, chosen_toolsets(settings))
+    usual = ("file", "terminal") if any(case.has_world for case in cases) else ()
+    return built_in_agent(session, instructions, chosen_toolsets(settings, usual))

@@ -140,7 +140,7 @@ def unit_costs(
 def _typical(cases: Sequence[Case]) -> _Typical:
     if not cases:
         return _Typical()
-    rubrics = [_tokens(case.expected_behavior) for case in cases if case.expected_behavior]
+    rubrics = [_tokens(rubric) for case in cases for rubric in case.rubrics]
     return _Typical(
         fmean(_tokens(case.task_input + "".join(case.files.values())) for case in cases),
         fmean(_tokens(case.expected) if case.expected else _Typical().reply for case in cases),

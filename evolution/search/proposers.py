@@ -187,7 +187,14 @@ class ExamplesProposer:
         by_answer = defaultdict(list)
         for item in brief.evidence:
             case = item.case
-            if item.rollout.passed or case.expected is None or case.files or not is_quotable(case):
+            if (
+                item.rollout.passed
+                or case.expected is None
+                or case.files
+                or case.has_world
+                or case.follow_ups
+                or not is_quotable(case)
+            ):
                 continue
             request = " ".join(case.task_input.split())
             if not request[0].isalnum():  # It must not start a heading, a fence or a comment.

@@ -17,20 +17,16 @@ from evolution.system.folders import case_files
 
 def dspy_agent(session: Session, cases: Sequence[Case]) -> Agent:
     """One request, or a program with tools where the cases could not be passed without."""
-    needy = any(map(_needs_tools, cases))
+    needy = any(case.needs_tools for case in cases)
     toolsets = chosen_toolsets(session.settings, ("file", "terminal") if needy else ())
+    if not toolsets and any(case.has_world for case in cases):
+        session.note("The agent has no tools, so it cannot get at the cases' worlds.")
     if not toolsets and any(case.check for case in cases):
         session.note(
             "The agent has no tools, so a `check` sees its reply but no file of its making. "
             "For tools, give --toolsets file,terminal."
         )
     return built_in_agent(session, target.instructions, toolsets)
-
-
-def _needs_tools(case: Case) -> bool:
-    asks_of_deeds = any(a.path or a.kind in ("ran", "file-exists") for a in case.asserts or ())
-    wants_a_tool = (case.expected_tool or "none") != "none"
-    return case.has_world or asks_of_deeds or wants_a_tool or bool(case.check and case.files)
 
 
 class WithoutCaseFiles:

@@ -7,6 +7,7 @@ from pathlib import Path
 import dspy
 from dspy.lm15 import FunctionTool
 
+from evolution.agents.request import request_of
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.errors import CallError, RunError
@@ -14,7 +15,6 @@ from evolution.domain.footprint import Footprint
 from evolution.domain.rollout import Reply, ToolCall
 from evolution.programs.evolving import ToolsProgram, on_agent
 from evolution.session import Session
-from evolution.text.markdown import fenced
 from evolution.tools.target import ToolsTarget
 
 _HAS_NO_TOOLS = re.compile(
@@ -38,8 +38,7 @@ class Chooser:
         self._say_how()
 
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:
-        attached = "".join(f"\n\n{name}:\n{fenced(text)}" for name, text in task.files.items())
-        request, program = task.text + attached, self._program(candidate)
+        request, program = request_of(task), self._program(candidate)
         if self._calling != "predict":
             try:
                 with on_agent(self._session):

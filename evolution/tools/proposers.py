@@ -95,4 +95,8 @@ class ExampleRequests:
 def _is_usable(item: Evidence) -> bool:
     case = item.case
     is_missed = first_call(item.rollout) != case.expected_tool
-    return is_missed and is_quotable(case) and not (case.files or find_secrets(case.task_input))
+    return (
+        is_missed
+        and is_quotable(case)
+        and not (case.files or case.follow_ups or find_secrets(case.task_input))
+    )

@@ -52,10 +52,19 @@ def test_a_run_outlives_a_killed_worker_and_counts_every_attempt(project, server
         f"[ $WORKER = 0 ] && [ $(wc -l < {log}) -gt 12 ] && "
         f"{{ kill -{signal.SIGKILL} {workers[0].pid}; exit 1; }}"
     )
-    agent = f"echo $WORKER >> {log}; {dies}; cp note.txt copy.txt; {AGENT}"
-    project.write_cases(
-        [r | {"files": {"note.txt": "hi"}, "check": "test -s copy.txt"} for r in cases()]
-    )
+    agent = f"echo $WORKER >> {log}; {dies}; {{ cat link; ship; }} > copy.txt; {AGENT}"
+    (project.folder / "note.bin").write_bytes(b"hi\0")
+    world = {
+        "files": {"note": {"path": "note.bin"}},
+        "setup": "ln -s note link; mkdir .git",
+        "commands": [{"match": "ship", "stdout": "ahoy"}],
+        "assert": [
+            {"type": "regex", "value": "hi.ahoy", "path": "copy.txt"},
+            {"type": "ran", "value": "ship"},
+        ],
+        "check": "test -L link -a -d .git",
+    }
+    project.write_cases([row | world for row in cases()])
     flags = "--cluster", address, "--iterations", 1
 
     ran = project.evolve_skill(*flags, agent=agent, proposer=project.appending(RULES))

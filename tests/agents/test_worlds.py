@@ -10,6 +10,7 @@ from support.server import Say, session_for
 from evolution.agents.built_in import built_in_agent
 from evolution.agents.command import CommandAgent
 from evolution.agents.hermes.install import Install
+from evolution.cases.golden import bundled_cases
 from evolution.cases.read import read_cases
 from evolution.core.evaluator import Evaluator
 from evolution.core.fitness import Grader
@@ -182,6 +183,15 @@ def test_a_setup_that_a_model_wrote_runs_in_the_sandbox(shell, tmp_path):
     )
 
     assert rollout.score == 1
+
+
+@confined
+def test_so_does_one_that_came_with_a_skill(server, tmp_path):
+    (evals := tmp_path / "evals").mkdir()
+    case_of(evals, setup=f"ls {evals} > seen; touch made", expected="made seen")
+    [case] = bundled_cases(tmp_path, print)
+    with session_for(server) as session:
+        assert roll_out(session, CommandAgent("ls; cat seen", session), case).score == 1
 
 
 def test_the_judge_sees_deeds_and_files_but_not_the_skill(shell, server):

@@ -125,6 +125,7 @@ def test_a_broken_setup_shows_before_any_rollout(run, tmp_path):
         ("gh pr view 1 | head", "bash: line 1: gh: command not found", "`gh` is not installed"),
         ("gh pr list", "To get started, please run:  gh auth login", "`gh` needs a login"),
         ("cd a && git fetch", "Could not resolve host: example.com", "`git` needs the network"),
+        ("curl -s example.com", "exit status 6: ", "`curl` needs the network"),
         ("git diff", "fatal: not a git repository", "`git` needs a repository"),
         ("git commit", "nothing to commit", None),
         ("git log | tree", "sh: 1: tree: not found", None),
@@ -133,7 +134,7 @@ def test_a_broken_setup_shows_before_any_rollout(run, tmp_path):
 def test_only_a_want_of_the_skills_own_programs_counts(command, said, cause):
     reply = Reply("", (ToolCall("terminal", {"command": command}, error=said),))
 
-    reach = Reach.of([reply], {"git", "gh"})
+    reach = Reach.of([reply], {"git", "gh", "curl"})
 
     assert (reach.missing, reach.answered) == (([cause], 0) if cause else ([], 1))
 

@@ -69,7 +69,12 @@ def _mode(rollout: Rollout) -> str:
 def _teacher_success(lab: Lab, parent: Candidate, case: Case) -> str | None:
     """The proposer's model tries the case without its answer. It has no tools and no files."""
     needs_an_agent = (
-        case.files or case.check or case.expected_tool or case.should_trigger is not None
+        case.files
+        or case.check
+        or case.needs_tools
+        or case.follow_ups
+        or case.expected_tool
+        or case.should_trigger is not None
     )
     if needs_an_agent or not lab.adviser.has_model or not (case.expected or case.expected_behavior):
         return None

@@ -13,8 +13,8 @@ from evolution.models.terms import Terms
 
 # All in tokens. Pairs are what a call reads of its own instructions, and what it writes.
 _FRAMING = 10, 2
-_JUDGE = 120, 60
-_PROPOSER = 300, 500
+_JUDGE = 160, 120
+_PROPOSER = 450, 500
 _WRITER = 1200, 1200
 _TOOL_CALL, _TOOL_RESULT = 60, 300
 _CHOICE = 20

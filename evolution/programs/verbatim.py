@@ -36,7 +36,8 @@ class Verbatim(dspy.Predict):
     def text(self) -> str:
         """The instructions as they were given, also after an optimizer put them back tidied."""
         held: str = self.signature.__doc__
-        return self._given if held == inspect.cleandoc(self._given) else held
+        tidied = inspect.cleandoc(self._given) or _ANSWER.instructions
+        return self._given if held == tidied else held
 
     @text.setter
     def text(self, text: str) -> None:

@@ -149,7 +149,8 @@ class CommandProposer:
             edited = read_candidate(folder)
             executable = edited.executable | brief.parent.executable.intersection(hidden)
             edited = replace(edited.with_files(hidden), executable=executable)
-            account = account_of(read_account(printed), brief)
+            texts = self.target.parts(brief.parent).values()
+            account = account_of(read_account(printed, *texts), brief)
             return Proposal(self.target.adopt(brief.parent, edited), account)
 
 

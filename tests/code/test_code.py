@@ -259,7 +259,7 @@ def test_from_an_issue_a_sly_special_case_loses_to_the_hidden_edge_cases(repo, s
     assert repo.git("show", f"{result['branch']}:{PATH}").decode() == FIXED
     assert "three as well" in server.requests[0].user
     assert "never imports the code" in server.requests[1].user
-    proposals = [request.user for request in server.requests if not request.system]
+    proposals = [request.user for request in server.requests if "You fix a bug" in request.system]
     assert len(proposals) == 2 and not any("zebra" in text for text in proposals)
 
 

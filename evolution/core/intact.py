@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from evolution.core.meaning import is_prose
+from evolution.core.meaning import is_prose, moved_text
 from evolution.domain.candidate import Candidate, Refusal, Target
 from evolution.system import stored
 from evolution.text.links import dead_links
@@ -36,6 +36,7 @@ def damage(target: Target, candidate: Candidate) -> Iterator[Refusal]:
     base = target.base
     before, after = target.parts(base), target.parts(candidate)
     has_lost_files = bool(base.files.keys() - candidate.files.keys())
+    moved = moved_text(target, candidate)
     for name, new in after.items():
         old, is_file = before.get(name, ""), name in candidate.files
         if new == old and not has_lost_files:
@@ -44,7 +45,7 @@ def damage(target: Target, candidate: Candidate) -> Iterator[Refusal]:
             yield Refusal("structure", f"{name} gains the mask {masks[-1]}; leave that line as is")
         if is_file and not is_prose(name):
             continue
-        if lost := lost_placeholders(old, new):
+        if lost := lost_placeholders(old, new, moved):
             yield Refusal("placeholder", f"{name} must keep {', '.join(lost)}, which is filled in")
         existed, exists = partial(_exists, target, base), partial(_exists, target, candidate)
         yield from new_dead_links(name, old, new, existed, exists)

@@ -38,6 +38,21 @@ def lost_blocks(old: str, new: str) -> list[Block]:
     ]
 
 
+def moved_text(target: Target, candidate: Candidate) -> str:
+    """What the files beside the main text have gained. A passage that moves there is not lost."""
+    if not (main := target.traits.main_part):
+        return ""
+    before = target.parts(target.base)
+    gained = [
+        block.text
+        for name, text in target.parts(candidate).items()
+        if name != main and text != before.get(name)
+        for block in blocks(text)
+        if block.text.strip() not in before.get(name, "")
+    ]
+    return "\n\n".join(gained)
+
+
 def untested_losses(target: Target, candidate: Candidate, cases: Sequence[Case]) -> list[Block]:
     """Lost blocks that no case seems to exercise: the cases lack their telling words."""
     asked = {
@@ -45,12 +60,12 @@ def untested_losses(target: Target, candidate: Candidate, cases: Sequence[Case])
         for case in cases
         for word in words(f"{case.task_input} {case.expected or ''} {case.expected_behavior or ''}")
     }
-    after, untested = target.parts(candidate), []
+    after, untested, moved = target.parts(candidate), [], moved_text(target, candidate)
     for name, old in target.parts(target.base).items():
         if after.get(name) == old or (target.traits.holds_code and not is_prose(name)):
             continue
         spread = Counter(word for block in blocks(old) for word in set(words(block.text)))
-        for block in lost_blocks(old, after.get(name, "")):
+        for block in lost_blocks(old, f"{after.get(name, '')}\n\n{moved}"):
             telling = {word for word in words(block.text) if len(word) > 3 and spread[word] <= 2}
             if 2 * len(telling & asked) < len(telling) or not telling:
                 untested.append(block)
@@ -91,7 +106,8 @@ def purpose_check(session: Session, target: Target, candidate: Candidate) -> Che
         return Check("purpose", "passed", "every line of the original is still there")
     if "proposer" not in session.models.in_use or session.models.name("proposer") == LOCAL:
         return Check("purpose", "not run", "the run has no optimizer model that could judge it")
-    old, new = ("\n\n".join(parts.get(name, "") for name in edited) for parts in (before, after))
+    names = [*edited, *(name for name in after if name not in before)]
+    old, new = ("\n\n".join(parts[n] for n in names if n in parts) for parts in (before, after))
     from evolution.programs.judges import KeepsPurpose
 
     model = session.models["reviewer"]

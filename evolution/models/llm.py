@@ -32,6 +32,8 @@ class Endpoint:
     """As DSPy names it."""
     api_base: str | None = None
     api_key: str | None = field(default=None, repr=False)
+    current_key: Callable[[], str | None] | None = field(default=None, repr=False, compare=False)
+    """For a login that its owner renews: asked when the server refuses the key."""
 
 
 @dataclass(frozen=True, slots=True)

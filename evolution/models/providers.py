@@ -38,6 +38,7 @@ class Server:
     def __init__(self, endpoint: Endpoint, timeout: float) -> None:
         self._model, self._timeout = endpoint.model, timeout
         self._idle: list[_Line] = []
+        self._current_key, self._renewing = endpoint.current_key, threading.Lock()
         usual = route_of(endpoint.model)
         _require_engine(endpoint.model, usual)
         prefix = endpoint.model.partition("/")[0].upper()
@@ -82,9 +83,27 @@ class Server:
 
     def send(self, request: Request, amend: Amend) -> Response:
         """Raises DSPy's errors, and TimeoutError."""
+        key = self._key
+        try:
+            return self._send(request, amend)
+        except dspy.LMAuthError as error:
+            if not (error.status == 401 and self._has_newer_key(key)):
+                raise
+        return self._send(request, amend)
+
+    def _has_newer_key(self, refused: str | None) -> bool:
+        with self._renewing:
+            if self._key == refused and self._current_key:
+                self._key = self._current_key() or refused
+            return self._key != refused
+
+    def _send(self, request: Request, amend: Amend) -> Response:
         try:
             line = self._idle.pop()
         except IndexError:
+            line = self._new_line()
+        if line.key != self._key:
+            line.close()
             line = self._new_line()
         line.amend = amend
         outcome: Future[Response] = Future()
@@ -107,6 +126,7 @@ class Server:
 
     def _new_line(self) -> "_Line":
         line = _Line(read_timeout=self._timeout + 1, write_timeout=self._timeout + 1)
+        line.key = self._key
         if self.route is None:
             given = {"api_key": self._key, "api_base": self.address, "timeout": self._timeout}
             options: dict[str, Any] = {name: value for name, value in given.items() if value}
@@ -123,6 +143,7 @@ class Server:
 
 class _Line(StdlibTransport):
     lm: Any
+    key: str | None
     amend: Amend
 
     def stream(self, request: TransportRequest) -> TransportResponse:

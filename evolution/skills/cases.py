@@ -27,9 +27,14 @@ _TRIGGER_ANGLES = (
 )
 
 
-def for_body(session: Session, target: Target) -> Sources:
+def for_body(session: Session, target: Target, focus: str | None = None) -> Sources:
+    """`focus` is the file that the user named the skill by, and the requests are then about it."""
+    subject = _text_of(target)
+    if focus and focus in target.base.files:
+        page = target.base.files[focus].decode(errors="replace")
+        subject += f"\n\n===== {focus}. Every request must need this file.\n{page}"
     spec = CaseSpec(
-        subject=_text_of(target),
+        subject=subject,
         goal="The agent is given this skill. Write requests that it is meant for, including some "
         "that it covers poorly. The agent has no network and no accounts. A rubric says what the "
         "person needs from the reply, and never refers to the skill.",

@@ -11,6 +11,7 @@ from evolution.agents.hermes.install import ENTRY
 from evolution.cases.complaints import Complaint, typed_complaints
 from evolution.cases.mending import mended
 from evolution.cases.sources import Gathered, Sources, gather
+from evolution.cases.tables import Note
 from evolution.domain.candidate import Candidate, Origin, Target
 from evolution.domain.case import SCORING_FIELDS, Case
 from evolution.domain.errors import InputError
@@ -56,7 +57,7 @@ def prepare(
         raise InputError("--complaint asks for a better score. Drop --objective shorter.")
     settings, note = session.settings, session.note
     scope = _SCOPE.once(session.journal, lambda: _Scope(*[not session.has_spent] * 2))
-    found, _ = skill_to_evolve(skill, settings.repo, note, as_installed=scope.installed_copy)
+    found, focus = skill_to_evolve(skill, settings.repo, note, as_installed=scope.installed_copy)
     target = skills.load(found, note)
     if part == DESCRIPTION:
         return complaint_job(session, *_description_setup(session, found, target, typed))
@@ -64,7 +65,7 @@ def prepare(
     with_markdown = scope.markdown and settings.objective == "score"
     target = skills.for_search(target, settings, note, with_markdown=with_markdown)
     sources = replace(
-        for_body(session, target), complaints=typed, hears_corrections=not is_shortening
+        for_body(session, target, focus), complaints=typed, hears_corrections=not is_shortening
     )
     setup, gathered = _setup(session, target, [found], [target.base], sources)
     repair = partial(mended, session, target, sources.why_unsound)
@@ -121,7 +122,7 @@ def _setup(
     gathered = gather(session, target, sources)
     cases = gathered.cases
     if not command:
-        cases = _scored_by(OF_A_REPLY, cases, session)
+        cases = _scored_by(OF_A_REPLY, cases, session.note)
     agent = early or agent_for(session)
     return Setup(target=target, cases=cases, agent=agent, agent_for=agent_for), gathered
 
@@ -152,7 +153,7 @@ def _description_setup(
     gathered = gather(session, target, sources)
     cases = gathered.cases
     if not command:
-        cases = _scored_by(["should_trigger"], cases, session)
+        cases = _scored_by(["should_trigger"], cases, session.note)
         session.note(f"The skill is offered among {count(len(listing.neighbours), 'other')}.")
     if len({case.should_trigger for case in cases} - {None}) == 1:
         session.note(
@@ -167,7 +168,7 @@ def _description_setup(
     ), gathered
 
 
-def _scored_by(fields: Sequence[str], cases: Sequence[Case], session: Session) -> list[Case]:
+def _scored_by(fields: Sequence[str], cases: Sequence[Case], note: Note) -> list[Case]:
     """One file may hold cases for both parts of a skill. A run scores those for its own."""
     others = {name: None for name in SCORING_FIELDS if name not in fields}
     kept = [
@@ -186,7 +187,7 @@ def _scored_by(fields: Sequence[str], cases: Sequence[Case], session: Session) -
             "Tune that with: evolve skill NAME --part description"
         )
     if left_out := len(cases) - len(kept):
-        session.note(f"Left out: {count(left_out, 'case')} for the skill's other --part.")
+        note(f"Left out: {count(left_out, 'case')} for the skill's other --part.")
     return kept
 
 

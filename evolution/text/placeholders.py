@@ -30,8 +30,14 @@ def placeholders(text: str) -> set[str]:
     return found | {f"${number}" for number in in_order}
 
 
-def lost_placeholders(old: str, new: str) -> list[str]:
-    return sorted(mark for mark in placeholders(old) - placeholders(new) if not _holds(new, mark))
+def lost_placeholders(old: str, new: str, moved: str = "") -> list[str]:
+    """`moved` is what other files gained. An agent fills nothing in there."""
+    gone = (mark for mark in placeholders(old) - placeholders(new) if not _holds(new, mark))
+    return sorted(
+        mark
+        for mark in gone
+        if _OF_THE_AGENT.fullmatch(mark) or _NUMBERED.fullmatch(mark) or not _holds(moved, mark)
+    )
 
 
 def _holds(text: str, mark: str) -> bool:

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from support.project import HEAD, RULES, SKILL, cases, route
 from support.releases import release
-from support.server import Fail, Say, ScriptedServer, session_for
+from support.server import Fail, Raw, Say, ScriptedServer, session_for
 
-from evolution.agents.hermes.configured import configured_endpoint
+from evolution.agents.hermes.configured import adopt_model, configured_endpoint
 from evolution.agents.hermes.exchange import instructions_in
 from evolution.agents.hermes.install import Install, find_install
 from evolution.agents.hermes.runner import Runner, Setup
@@ -19,6 +19,7 @@ from evolution.core.guardrails import Guardrails
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.errors import BudgetSpent, CallError, InputError, RunError
+from evolution.domain.settings import Settings
 from evolution.models.llm import Endpoint
 from evolution.skills import target as skills
 from evolution.skills.description import describing
@@ -175,6 +176,45 @@ def test_a_rollout_keeps_its_files_and_errors_and_leaves_nothing_for_the_next(he
     assert second.tool_calls[0].error is None
 
 
+def test_claude_behind_a_gateway_gets_cache_marks_and_its_signatures_back(server, tmp_path):
+    function = {"name": "skills_list", "arguments": "{}"}
+    call = {"id": "c1", "type": "function", "function": function, "extra_content": {"sig": "a"}}
+    turn = {"role": "assistant", "tool_calls": [call], "reasoning_details": [{"data": "sealed"}]}
+    first = Raw({"choices": [{"index": 0, "finish_reason": "tool_calls", "message": turn}]})
+    server.models["claude-sonnet-4-5"] = lambda request: (
+        "Done." if request.body["messages"][-1]["role"] == "tool" else first
+    )
+    with session_for(server, eval_model="openai/claude-sonnet-4-5") as session:
+        runner = Runner(session, install("0.13.0"))
+        for task in ("One.", "Two."):
+            (folder := tmp_path / task).mkdir()
+            runner.run(task, PRELOADED, folder)
+
+    system, _, sent, result = server.requests[1].body["messages"]
+    assert all("cache_control" in message["content"][-1] for message in (system, result))
+    assert (sent["reasoning_details"], sent["tool_calls"]) == (turn["reasoning_details"], [call])
+    prefixes = {json.dumps([r.body["tools"], r.body["messages"][0]]) for r in server.requests}
+    assert len(prefixes) == 1 and not re.search(r"\d\d:\d\d [AP]M", server.requests[0].system)
+
+
+def test_a_token_that_hermes_has_renewed_is_read_again(server, own_home):
+    (home := own_home / ".hermes").mkdir()
+
+    def log_in(token):
+        model = {"provider": "custom", "default": "agent", "base_url": server.url, "api_key": token}
+        (home / "config.yaml").write_text(json.dumps({"model": model}))
+
+    server.models["agent"] = lambda request: (
+        "Hello." if request.headers["Authorization"] == "Bearer second-token" else Fail(401)
+    )
+    log_in("first-token")
+    with session_for(server, eval_model=None, api_base=None) as session:
+        adopt_model(session, install("0.13.0"))
+        log_in("second-token")
+        assert [session.models["agent"].ask("Hi.").text for _ in range(2)] == ["Hello."] * 2
+    assert len(server.requests) == 3
+
+
 def test_the_call_after_the_last_turn_is_metered_too(hermes):
     def restless(request):
         listing = Say(calls=[("skills_list", {"category": str(len(hermes.server.requests))})])
@@ -285,9 +325,10 @@ def test_every_skill_that_hermes_ships_loads_saves_and_passes_unchanged():
     assert len(found) == 177
     for skill in found:
         whole = skills.load(skill, lambda note: None)
+        whole = skills.for_search(whole, Settings(), lambda note: None, with_markdown=True)
         for target in (whole, describing(whole)):
             saved = target.with_parts(target.base, target.parts(target.base))
-            assert saved.files["SKILL.md"] == skill.path.read_bytes()
+            assert saved == whole.base and saved.files["SKILL.md"] == skill.path.read_bytes()
             assert Guardrails.for_search(target, []).first_refusal(saved) is None
         edited = target.with_parts(saved, {"description": "New: #1"})
         assert target.parts(edited) == {"description": "New: #1"}

@@ -11,6 +11,7 @@ import pytest
 from support.server import session_for
 
 from evolution.agents.hermes.choice import chosen_hermes
+from evolution.agents.hermes.configured import _endpoint
 from evolution.agents.hermes.install import Install, find_install
 from evolution.core.gates.repository_tests import RepositoryTests
 from evolution.core.gates.workspace import python_for
@@ -94,3 +95,17 @@ def test_its_tests_run_though_its_environment_has_no_pytest(project, source, own
         assert Path(python_for(session.settings, target)) == for_tests
 
     assert check.detail == "it breaks 1 test: tests.test_triage.test_it"
+
+
+@pytest.mark.parametrize(
+    ("provider", "model", "sent"),
+    [
+        ("anthropic", "anthropic/claude-sonnet-4.5", "claude-sonnet-4-5"),
+        ("custom", "glm-4.6", "glm-4.6"),
+        ("bedrock", "claude-sonnet-4.5", "claude-sonnet-4.5"),
+    ],
+)
+def test_a_model_is_named_as_hermes_names_it_to_anthropics_api(provider, model, sent):
+    found = {"provider": provider, "model": model, "api_mode": "anthropic_messages"}
+    found |= {"base_url": "http://localhost", "api_key": "made-up-key"}
+    assert _endpoint(found).model == f"anthropic/{sent}"

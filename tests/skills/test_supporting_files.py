@@ -5,6 +5,7 @@ from support.project import HEAD, RULES, SKILL
 from support.runs import evolve
 
 from evolution.core.guardrails import Guardrails
+from evolution.core.meaning import meaning_check
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.settings import Settings
 from evolution.skills.find import Skill
@@ -105,3 +106,19 @@ def test_a_person_who_deletes_a_linked_file_is_blocked(tmp_path):
     old = Candidate({"SKILL.md": (SKILL + LINK).encode(), DOCKS: b"Docks."})
     target = ComparedSkill("triage", Origin(tmp_path), old)
     assert [refusal.guardrail for refusal in target.refusals(old.without([DOCKS]))] == ["dead_link"]
+
+
+@pytest.mark.parametrize(("mark", "refused"), [("{owner}", False), ("$ARGUMENTS", True)])
+def test_a_passage_that_moves_to_a_reference_is_not_lost(project, mark, refused):
+    table = f"\n| Van | Leaves |\n|---|---|\n| early | 06:00, for {mark} |\n"
+    project.commit({"skills/triage/SKILL.md": SKILL + table})
+    loaded = load(Skill.at(project.skill), print)
+    target = for_search(loaded, Settings(), print, with_markdown=True)
+    cut = target.base.with_files({"SKILL.md": f"{SKILL}\nSee references/vans.md.\n".encode()})
+    moved = cut.with_files({"references/vans.md": table.encode()})
+
+    assert [meaning_check(target, c, [], False).status for c in (cut, moved)] == [
+        "failed",
+        "passed",
+    ]
+    assert bool(Guardrails.for_search(target, []).first_refusal(moved)) == refused

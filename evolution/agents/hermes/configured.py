@@ -4,6 +4,8 @@ import io
 import json
 import shutil
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -11,7 +13,7 @@ from dotenv import dotenv_values
 
 from evolution.agents.hermes import source
 from evolution.agents.hermes.install import Install
-from evolution.domain.errors import CallError, InputError
+from evolution.domain.errors import CallError, InputError, RunError
 from evolution.models.llm import Endpoint
 from evolution.session import Session
 from evolution.system import process
@@ -21,6 +23,7 @@ from evolution.text import secrets
 _SETTINGS_FILES = ("config.yaml", ".env", "auth.json")
 # Under these names DSPy knows a model's price and its server's dialect.
 _PROVIDERS = {"openrouter.ai": "openrouter", "api.deepseek.com": "deepseek", "api.x.ai": "xai"}
+_KEEP_DOTS = ("alibaba", "minimax", "opencode", "zai", "bedrock", "xiaomi", "vertex")
 
 
 def adopt_model(session: Session, install: Install) -> None:
@@ -57,7 +60,23 @@ def configured_endpoint(install: Install) -> Endpoint | None:
         if done.status:
             raise CallError(done.tail())
         found = json.loads(answer.read_bytes())
-    return _endpoint(found) if found else None
+    if not found:
+        return None
+    endpoint = _endpoint(found)
+    return replace(endpoint, current_key=partial(_current_key, install, endpoint.api_base))
+
+
+def _current_key(install: Install, address: str | None) -> str | None:
+    """A login's token lasts minutes, and Hermes renews it while it runs.
+
+    To renew it here would end the user's own login, or else write in their home.
+    """
+    try:
+        endpoint = configured_endpoint(install)
+    except CallError as error:
+        raise RunError(f"Hermes's key was refused, and it has no newer one: {error}") from None
+    # The user may have moved to another provider since, whose key must not go to this one.
+    return endpoint.api_key if endpoint and endpoint.api_base == address else None
 
 
 def _endpoint(found: Mapping[str, str]) -> Endpoint:
@@ -71,6 +90,8 @@ def _endpoint(found: Mapping[str, str]) -> Endpoint:
         return Endpoint(f"openai/{model.removeprefix('openai/')}", None, key)
     if mode == "anthropic_messages" and not key.startswith("sk-ant-oat"):
         name = model.removeprefix("anthropic/")
+        if name.lower().startswith("claude-") and not found["provider"].startswith(_KEEP_DOTS):
+            name = name.replace(".", "-")  # As Hermes does. Anthropic knows no claude-sonnet-4.5.
         return Endpoint(f"anthropic/{name}", address.removesuffix("/v1") + "/v1", key)
     if address.startswith("http") and (mode == "chat_completions" or host in _PROVIDERS):
         return Endpoint(f"{_PROVIDERS.get(host, 'openai')}/{model}", address, key)

@@ -5,6 +5,7 @@ here, where Hermes cannot turn it into a reply.
 """
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -14,34 +15,38 @@ from evolution.domain.case import Task
 from evolution.domain.errors import CallError
 from evolution.domain.rollout import NO_USAGE, ToolCall
 from evolution.domain.world import Recorded
-from evolution.session import Session
+from evolution.models.llm import Model
+from evolution.models.retry import Retrier
 from evolution.text.lines import shorten
 
 if TYPE_CHECKING:
-    from dspy.lm15 import Message, Request, Response
+    from dspy.lm15 import Config, Request, Response
 
 _MAX_ERROR_CHARS = 500
+_MINUTE = re.compile(r"^(Conversation started: .*) \d\d:\d\d [AP]M$", re.MULTILINE)
+"""Early releases give it, so no rollout could read another's cached prompt a minute later."""
 
 
 class Exchange:
-    def __init__(self, session: Session, recorded: Sequence[Recorded] = ()) -> None:
+    def __init__(
+        self, model: Model, config: "Config", retry: Retrier, recorded: Sequence[Recorded] = ()
+    ) -> None:
         self.calls: list[ToolCall] = []
         self.latest: tuple[ToolCall, ...] = ()
         """The calls of the last turn."""
         self.text = ""
         self.turns = 0
         self.usage = NO_USAGE
-        self._session, self._model = session, session.models["agent"]
+        self._model, self._config, self._retry = model, config, retry
         self._recorded, self._replayed = recorded, dict[str, str]()
         self._unanswered: dict[str, int] = {}
-        self._originals: dict[str, Message] = {}
 
     def complete(self, body: Mapping[str, Any]) -> dict[str, Any]:
         """A chat-completions response to a chat-completions request."""
         self._take_results(body["messages"])
         request = self._request(body)
         if self.turns:  # Starting the rollout again would pay for the earlier turns twice.
-            response = self._session.retry(lambda: self._model.complete(request))
+            response = self._retry(lambda: self._model.complete(request))
         else:
             response = self._model.complete(request)
         # Some models have nothing to add after a tool has run, and Hermes then prompts them.
@@ -52,26 +57,17 @@ class Exchange:
         for part, call in zip(response.tool_calls, answer.tool_calls, strict=True):
             self._unanswered[part.id] = len(self.calls)
             self.calls.append(call)
-        self._originals[_calls_key(response.message)] = response.message
         return _completion(body, response, answer.text)
 
     def _request(self, body: Mapping[str, Any]) -> "Request":
-        from dspy.lm15 import Config, LM15Error, request_from_openai_chat
+        from dspy.lm15 import LM15Error, request_from_openai_chat
 
         plain = {"model": self._model.endpoint.model, "messages": list(_plain(body["messages"]))}
         try:
             request = request_from_openai_chat(plain | {"tools": body.get("tools") or []})
         except (LM15Error, ValueError, TypeError) as error:
             raise CallError(f"Hermes sent a request that cannot be passed on: {error}") from None
-        # Providers want their reasoning and its signatures back with each tool call.
-        messages = [
-            self._originals.get(key, m) if (key := _calls_key(m)) else m for m in request.messages
-        ]
-        config = Config(
-            max_tokens=self._session.settings.max_tokens,
-            temperature=self._session.models.temperature(),
-        )
-        return replace(request, messages=tuple(messages), config=config)
+        return replace(request, config=self._config)
 
     def _take_results(self, messages: list[dict[str, Any]]) -> None:
         for message in reversed(messages):
@@ -125,22 +121,23 @@ def with_empty_results(body: Mapping[str, Any], completion: Mapping[str, Any]) -
 
 
 def _plain(messages: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    """Without the fields that Hermes adds for particular servers."""
+    """Without the fields that Hermes adds for particular servers.
+
+    It takes ours for a plain one. The run's model adds the cache marks and the earlier reasoning
+    that the real one wants.
+    """
     for message in json.loads(json.dumps(messages, ensure_ascii=False).encode(errors="replace")):
         kept = {k: v for k, v in message.items() if k in ("role", "content", "tool_call_id")}
         if kept["role"] == "developer":
             kept["role"] = "system"
+        if kept["role"] == "system" and isinstance(kept.get("content"), str):
+            kept["content"] = _MINUTE.sub(r"\1", kept["content"])
         if isinstance(kept.get("content"), list):
             for block in kept["content"]:
                 block.pop("cache_control", None)
         if calls := message.get("tool_calls"):
             kept["tool_calls"] = [{k: c[k] for k in ("id", "type", "function")} for c in calls]
         yield kept
-
-
-def _calls_key(message: "Message") -> str:
-    calls = [(p.id, p.name, p.input) for p in message.parts if p.type == "tool_call"]
-    return json.dumps(calls, sort_keys=True) if calls else ""
 
 
 def _completion(body: Mapping[str, Any], response: "Response", text: str) -> dict[str, Any]:

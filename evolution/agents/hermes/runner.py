@@ -86,8 +86,12 @@ class Runner:
 
     def run(self, task: Task | str, setup: Setup, folder: Path) -> Reply:
         """Hermes works on the files in `folder`. Raises CallError when there is no answer."""
+        from dspy.lm15 import Config
+
         task = Task(task) if isinstance(task, str) else task
-        settings, exchange = self._session.settings, Exchange(self._session, task.recorded)
+        settings, models = self._session.settings, self._session.models
+        config = Config(max_tokens=settings.max_tokens, temperature=models.temperature())
+        exchange = Exchange(models["agent"], config, self._session.retry, task.recorded)
         with self._started(task, setup, folder) as slot:
             deadline = time.monotonic() + settings.timeout
             while body := (message := self._next(slot, deadline)).get("request"):

@@ -28,6 +28,12 @@ jobs:
         with:
           python-version: "3.12"
       - run: pip install "$EVOLUTION"
+      - name: Install the sandbox
+        run: |
+          sudo apt-get update -q
+          sudo apt-get install -qy bubblewrap
+          # Ubuntu 24.04's AppArmor rules forbid the namespaces that bubblewrap makes.
+          sudo sysctl -ew kernel.apparmor_restrict_unprivileged_userns=0
       - name: Compare
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}

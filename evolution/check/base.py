@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from evolution.check.alike import shared, text_sketch
 from evolution.check.edition import Edition, holds_cases
@@ -38,6 +39,8 @@ class Base:
     skills: Sequence[Edition]
     way_back: Callable[[Change], str]
     """Who made a change, where that is known, and the commands that undo or accept it."""
+    folder_of: Callable[[Edition], Path]
+    """Writes one of the skills out, with whatever its cases may refer to."""
     is_reviewed: bool
     """Whether people read a change before it counts, as they do a pull request."""
 

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -48,10 +50,11 @@ def since_commit(
     here = repository_of(Path.cwd())
     named = settings.repo or (here.root if here else os.environ.get("HERMES_AGENT_REPO") or ".")
     [(place, skills)] = shelves(Path(named)).items()
-    commit = Commit(place, ref, progress.note)
-    skills = commit.seen_by_git(skills)
-    base, comparer = commit.base_of(skills), Comparer(settings, progress)
-    verdicts = judged(base, skills, place, settings, partial(comparer, base))
+    with ExitStack() as cleanup:
+        commit = Commit(place, ref, progress.note, cleanup)
+        skills = commit.seen_by_git(skills)
+        base, comparer = commit.base_of(skills), Comparer(settings, progress)
+        verdicts = judged(base, skills, place, settings, partial(comparer, base))
     names, findings = [*accept, *commit.accepted()], []
     for change, own in verdicts.items():
         kinds = LOSSES if any(map(change.is_named, names)) else ()
@@ -136,7 +139,12 @@ def _remembered(
         return known
     fresh = compare(change)
     if not fresh or not fresh.key:
-        return _still_open(snapshot, change) or fresh
+        kept = _still_open(snapshot, change)
+        return (
+            replace(fresh, findings=[*fresh.findings, *kept.findings])
+            if fresh and kept
+            else fresh or kept
+        )
     snapshot.compared[folder] = fresh
     return fresh
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from evolution.check.flags import COMPARISON_FLAGS
 from evolution.cli.options import Command, json_option, settings_options, warn
 from evolution.domain.settings import Settings
 
@@ -14,13 +15,6 @@ if TYPE_CHECKING:
     from evolution.check.survey import Report
 
 LAST = "last"
-_FLAGS = (
-    *("repo", "max_bytes", "fail_on", "margin", "repeats", "timeout", "workers", "seed"),
-    *("max_rollouts", "max_cost", "price", "agent", "agent_cmd", "toolsets", "max_turns"),
-    *("eval_model", "judge_model", "api_base", "eval_api_base", "judge_api_base"),
-    *("temperature", "max_tokens", "reasoning_effort", "judge_reasoning_effort"),
-    *("hermes_python", "allow_unsandboxed", "allow_network"),
-)
 
 
 @click.command(cls=Command)
@@ -44,7 +38,7 @@ _FLAGS = (
     help="Write JUnit XML.",
 )
 @json_option
-@settings_options(only=_FLAGS)
+@settings_options(only=COMPARISON_FLAGS)
 def check(
     base: str | None,
     accept: tuple[str, ...],

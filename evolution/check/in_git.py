@@ -4,15 +4,17 @@ import hashlib
 import os
 import shlex
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from evolution.check.base import Base, Change
 from evolution.check.edition import Edition
-from evolution.domain.candidate import Candidate
+from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.errors import InputError
 from evolution.skills.find import FILE_NAME, is_searched
-from evolution.system.checkout import repository_of
+from evolution.system.checkout import repository_of, scratch_checkout
 from evolution.system.folders import LITTER
 from evolution.system.git import git, git_text, try_git
 
@@ -21,7 +23,9 @@ _LINK, _EXECUTABLE = "120000", "100755"
 
 
 class Commit:
-    def __init__(self, place: Path, ref: str, note: Callable[[str], None]) -> None:
+    def __init__(
+        self, place: Path, ref: str, note: Callable[[str], None], cleanup: ExitStack
+    ) -> None:
         origin = repository_of(place)
         if not origin:
             raise InputError(
@@ -29,6 +33,7 @@ class Commit:
                 "Point --repo at one, or use --base last."
             )
         self._place, self._root = place, origin.root.resolve()
+        self._cleanup = cleanup
         self.id = _fork_point(self._root, ref, note)
         rows = (line.split("\t", 1) for line in self._listed("ls-tree", "-rz", self.id))
         self._entries = {self._root / path: facts.split() for facts, path in rows}
@@ -61,7 +66,7 @@ class Commit:
             for folder in (folder for folder in path.parents if folder in held):
                 held[folder].append(path)
         earlier = [self._edition(folder, paths, now.get(folder)) for folder, paths in held.items()]
-        return Base(earlier, self._way_back, is_reviewed=True)
+        return Base(earlier, self._way_back, self._folder_of, is_reviewed=True)
 
     def accepted(self) -> list[str]:
         """The skills that the commits since name in a trailer."""
@@ -69,6 +74,14 @@ class Commit:
         fields = (line.partition(":") for line in messages.splitlines())
         named = (value for key, _, value in fields if key.strip().lower() == TRAILER.lower())
         return [name.strip() for value in named for name in value.split(",")]
+
+    def _folder_of(self, skill: Edition) -> Path:
+        return self._checkout / skill.folder.relative_to(self._root)
+
+    @cached_property
+    def _checkout(self) -> Path:
+        origin, nothing = Origin(self._root, self.id), Candidate({})
+        return self._cleanup.enter_context(scratch_checkout(origin, nothing, nothing))
 
     def _was_a_skill(self, path: Path) -> bool:
         if path.exists() or not path.is_relative_to(self._place):

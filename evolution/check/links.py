@@ -15,9 +15,9 @@ from evolution.text.links import dead_links, linked_paths
 _LONGEST_PAGE = 100_000
 """A longer supporting file is a copy of someone's manual, whose links were never the skill's."""
 _MAY_BE_MADE_UP = re.compile(
-    r"(?i)\b(?:e\.g\.|for example|example:|such as|like\b|if (?:it |there |present)|if .* exists?\b"
+    r"(?i)\b(?:e\.g\.|examples?\b|such as|like\b|if (?:it |there |present)|if .* exists?\b"
     r"|optional|(?:creat|writ|sav|generat|mov|stor)(?:e|es|ing)\b|(?:add|put|mkdir|touch)\b)"
-    r"|\s>>?\s|\s(?:-o|--out\w*)[ =]"
+    r"|\ban? `$|\s>>?\s|\s(?:-o|--out\w*)[ =]"
 )
 _LONG_PATH = re.compile(r"(?<![\w./:$}~-])(\w[\w-]*)/[\w.-]+/[\w./-]+")
 
@@ -71,4 +71,4 @@ def _needs(skill: Edition, path: str, line: str) -> bool:
     """Not if the line gives an example, makes the file, or works in some other project."""
     own = {name.partition("/")[0] for name in skill.content.files} | {path.partition("/")[0]}
     is_abroad = any(top not in own for top in _LONG_PATH.findall(line))
-    return not (is_abroad or _MAY_BE_MADE_UP.search(line.partition(path)[0][-60:]))
+    return not (is_abroad or _MAY_BE_MADE_UP.search(line.partition(path)[0][-300:]))

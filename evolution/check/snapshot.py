@@ -23,7 +23,12 @@ from evolution.check.hermes_ledger import HermesLedger
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import fingerprint
 from evolution.domain.errors import InputError
-from evolution.system.folders import require_state_home, write_atomically, write_candidate
+from evolution.system.folders import (
+    require_state_home,
+    scratch_folder,
+    write_atomically,
+    write_candidate,
+)
 
 FORMAT = 1
 
@@ -59,8 +64,8 @@ _MANIFEST = TypeAdapter(_Manifest)
 
 
 class Snapshot:
-    def __init__(self, place: Path, folder: Path) -> None:
-        self._place, self._folder = place, folder
+    def __init__(self, place: Path, folder: Path, scratch: Path) -> None:
+        self._place, self._folder, self._scratch = place, folder, scratch
         self._path, self._blobs = folder / "snapshot.json", folder / "blobs"
         self.is_new = not self._path.exists()
         self._manifest = _Manifest(FORMAT, str(place), {}, {}) if self.is_new else self._read()
@@ -82,7 +87,7 @@ class Snapshot:
             return path in held or any(name.startswith(f"{path}/") for name in held)
 
         earlier = [Edition(Path(at), self._content(kept[at], now.get(at)), existed) for at in kept]
-        return Base(earlier, self._way_back, is_reviewed=False)
+        return Base(earlier, self._way_back, self._folder_of, is_reviewed=False)
 
     def keep(self, changes: Collection[Change]) -> None:
         """Make these part of the base, and save it."""
@@ -120,6 +125,12 @@ class Snapshot:
             same = old.content.files.keys() - differs if differs is not None else ()
             write_candidate(old.content.without(same), old.folder)
         return aside
+
+    def _folder_of(self, skill: Edition) -> Path:
+        folder = self._scratch / skill.content.id / skill.folder.name
+        if not folder.exists():
+            write_candidate(skill.content, folder)
+        return folder
 
     def _way_back(self, change: Change) -> str:
         assert change.before
@@ -172,8 +183,8 @@ def snapshot_of(place: Path) -> Iterator[Snapshot]:
     folder = require_state_home() / "checks" / fingerprint(str(place))
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     (folder / "blobs").mkdir(exist_ok=True)
-    with FileLock(folder / "lock"):
-        yield Snapshot(place, folder)
+    with FileLock(folder / "lock"), scratch_folder() as scratch:
+        yield Snapshot(place, folder, scratch)
 
 
 def _as_json(value: object) -> object:

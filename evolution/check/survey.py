@@ -26,14 +26,18 @@ class Report:
     findings: Sequence[Finding]
     comparisons: Sequence[str] = ()
     """A line on each one that was run."""
-    is_finished: bool = True
-    """Not if a limit or a fault stopped a comparison."""
+    stop_status: int = 0
+    """The exit status of the limit or the fault that stopped a comparison."""
     rollouts: int = 0
-    cost_usd: float | None = 0.0
+    cost_usd: float = 0.0
 
     @property
     def exit_status(self) -> int:
-        return GUARD_FAILED if errors(self.findings) else 0 if self.is_finished else 1
+        return GUARD_FAILED if errors(self.findings) else self.stop_status
+
+    @property
+    def is_finished(self) -> bool:
+        return not self.stop_status
 
 
 def survey(settings: Settings, note: Callable[[str], None]) -> Report:

@@ -8,7 +8,7 @@ from evolution.agents.built_in import IN_STEPS
 from evolution.agents.command import CommandAgent
 from evolution.agents.hermes.choice import chosen_hermes
 from evolution.agents.hermes.install import ENTRY
-from evolution.cases.complaints import Complaint, typed_complaints
+from evolution.cases.complaints import typed_complaints
 from evolution.cases.mending import mended
 from evolution.cases.sources import Gathered, Sources, gather
 from evolution.cases.tables import Note
@@ -60,7 +60,8 @@ def prepare(
     found, focus = skill_to_evolve(skill, settings.repo, note, as_installed=scope.installed_copy)
     target = skills.load(found, note)
     if part == DESCRIPTION:
-        return complaint_job(session, *_description_setup(session, found, target, typed))
+        sources = replace(for_description(describing(target), note), complaints=typed)
+        return complaint_job(session, *_description_setup(session, found, target, sources))
     # A cut from a file that the cases never open would always be proven harmless.
     with_markdown = scope.markdown and settings.objective == "score"
     target = skills.for_search(target, settings, note, with_markdown=with_markdown)
@@ -96,6 +97,19 @@ def prepare_comparison(session: Session, before: str, after: str) -> Job:
     return comparison_job(session, setup, given)
 
 
+def comparison_on(
+    session: Session, old: Skill, new: Skill, cases: Sequence[Case], *, of_description: bool
+) -> Job:
+    """For `evolve check`, which chooses the cases and has looked at the files by itself."""
+    target = skills.CheckedSkill(new.name, Origin(old.path.parent), _on_disk(old))
+    given, sources = _on_disk(new), Sources(own=lambda: list(cases))
+    if of_description:
+        setup, _ = _description_setup(session, new, target, sources)
+    else:
+        setup, _ = _setup(session, target, [old, new], [target.base, given], sources)
+    return comparison_job(session, replace(setup, target=target), given)
+
+
 def _setup(
     session: Session,
     target: Target,
@@ -128,7 +142,7 @@ def _setup(
 
 
 def _description_setup(
-    session: Session, skill: Skill, whole: skills.SkillTarget, typed: tuple[Complaint, ...]
+    session: Session, skill: Skill, whole: skills.SkillTarget, sources: Sources
 ) -> tuple[Setup, Gathered]:
     if session.settings.agent in IN_STEPS:
         raise InputError(f"--agent {session.settings.agent} does not choose among skills. Drop it.")
@@ -146,10 +160,10 @@ def _description_setup(
         return ModelChooser(session, listing, as_hermes=is_of_hermes)
 
     agent = chooser(session)
-    require_proposer(session)
-    publisher_for(session, target)
+    if not isinstance(whole, skills.ComparedSkill):
+        require_proposer(session)
+        publisher_for(session, target)
     target.shown_chars = agent.shown_chars
-    sources = replace(for_description(target, session.note), complaints=typed)
     gathered = gather(session, target, sources)
     cases = gathered.cases
     if not command:

@@ -154,6 +154,13 @@ class ComparedSkill(SkillTarget):
                 yield from new_dead_links(name, old, new, existed, will_exist)
 
 
+class CheckedSkill(ComparedSkill):
+    """`evolve check` reports a version's faults by itself, and still wants it measured."""
+
+    def refusals(self, candidate: Candidate) -> Iterator[Refusal]:
+        return iter(())
+
+
 def load(skill: Skill, note: Callable[[str], None]) -> SkillTarget:
     """In git, the committed version: that is what the branch will differ from."""
     folder = skill.path.resolve().parent

@@ -35,6 +35,8 @@ def resume(ctx: click.Context, out: Path, **flags: Any) -> None:
     stored = _stored_request(out)
     if stored.kind == "library":
         raise InputError(f"This run began in Python. Call evolve() again, with out={str(out)!r}.")
+    if stored.kind == "check":
+        raise InputError("This comparison was part of `evolve check`. Run that command again.")
     for name, value in stored.settings.items():
         if isinstance(value, str) and REMOVED in value:
             raise InputError(

@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from evolution.check.base import Change, changes
-from evolution.check.comparing import Comparer
 from evolution.check.edition import Edition
 from evolution.check.finding import Finding, errors, listed
 from evolution.check.gate import LOSSES, accepted, is_excused, judged, with_way_back
@@ -20,6 +20,9 @@ from evolution.domain.progress import Progress
 from evolution.domain.settings import Settings
 from evolution.system.checkout import repository_of
 from evolution.text.lines import count
+
+if TYPE_CHECKING:
+    from evolution.check.comparing import Comparer
 
 Note = Callable[[str], None]
 
@@ -35,6 +38,8 @@ def check_all(settings: Settings, note: Note) -> Report:
                     _begin(snapshot, skills, report.findings)
                     continue
                 base = snapshot.base_of(skills)
+                if not any(changes(base.skills, skills)):
+                    continue
                 verdicts = judged(base, skills, place, settings, partial(_still_open, snapshot))
                 snapshot.keep(_settled(verdicts))
             if lost := [c.skill.name for c, own in verdicts.items() if any(map(_is_loss, own))]:
@@ -47,6 +52,8 @@ def check_all(settings: Settings, note: Note) -> Report:
 def since_commit(
     ref: str, settings: Settings, progress: Progress, accept: Collection[str] = ()
 ) -> Report:
+    from evolution.check.comparing import Comparer
+
     here = repository_of(Path.cwd())
     named = settings.repo or (here.root if here else os.environ.get("HERMES_AGENT_REPO") or ".")
     [(place, skills)] = shelves(Path(named)).items()
@@ -64,6 +71,8 @@ def since_commit(
 
 def since_last(settings: Settings, progress: Progress, accept: Collection[str] = ()) -> Report:
     """What changed since the last good check. It compares if the settings name an agent."""
+    from evolution.check.comparing import Comparer
+
     comparer, changed, findings = Comparer(settings, progress), [], []
     for place, skills in shelves(settings.repo).items():
         with snapshot_of(place) as snapshot:
@@ -129,7 +138,7 @@ def _is_loss(finding: Finding) -> bool:
 
 def _remembered(
     snapshot: Snapshot,
-    comparer: Comparer,
+    comparer: "Comparer",
     compare: Callable[[Change], Compared | None],
     change: Change,
 ) -> Compared | None:

@@ -3,11 +3,12 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from evolution.check.base import Change
 from evolution.check.edition import Edition
@@ -21,18 +22,20 @@ _ACTORS = {
 _MOST_ROLLBACKS = 3
 
 
-class _File(BaseModel):
+@dataclass(frozen=True, slots=True)
+class _File:
     path: Path
     sha256: str
 
 
-class _Row(BaseModel):
+@dataclass(frozen=True, slots=True)
+class _Row:
     id: str
     ts: datetime
     actor: str
     action: str
-    before: list[_File] = []
-    after: list[_File] = []
+    before: Sequence[_File] = ()
+    after: Sequence[_File] = ()
 
 
 class HermesLedger:
@@ -70,9 +73,10 @@ class HermesLedger:
     @cached_property
     def _rows(self) -> list[_Row]:
         path, rows = hermes_home() / "skills" / ".curator_ledger.jsonl", []
+        reader = TypeAdapter(_Row)
         for line in path.read_bytes().splitlines() if path.is_file() else ():
             try:
-                rows.append(_Row.model_validate_json(line))
+                rows.append(reader.validate_json(line))
             except ValidationError:
                 continue  # Hermes may be writing the last line now.
         return rows

@@ -10,7 +10,7 @@ from evolution.domain.case import fingerprint
 from evolution.text.secrets import find_secrets
 
 _IN_A_KEY = (string.ascii_letters + string.digits + "_-").encode()
-_AS_RUNS = bytes.maketrans(_IN_A_KEY, b"a" * len(_IN_A_KEY))
+_AS_RUNS = bytes(b" a"[byte in _IN_A_KEY] for byte in range(256))
 _RUN = b"a" * 20
 _LOOKS_RANDOM = re.compile(rb"\d|[A-Za-z]{20}")
 _OTHER_SIGNS = re.compile(rb"://[^\s/:@]{1,200}:[^\s/@]{1,200}@"), re.compile(rb"PRIVATE KEY")
@@ -46,9 +46,7 @@ def _suspect_parts(data: bytes) -> str:
     """The detectors read 2 MB a second. Every key has a long run of letters, or another sign."""
     runs, spans, end = data.translate(_AS_RUNS) + b" ", [], 0
     while (start := runs.find(_RUN, end)) >= 0:
-        end = start + len(_RUN)
-        while runs[end] == _RUN[0]:
-            end += 1
+        end = runs.index(b" ", start)
         if _LOOKS_RANDOM.search(data, start, end):
             spans.append((start - _AROUND, end + _AROUND))
     for sign, reach in zip(_OTHER_SIGNS, (0, _LONGEST_KEY), strict=True):

@@ -7,10 +7,9 @@ import shlex
 import shutil
 import tempfile
 import time
-import zlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from filelock import FileLock
@@ -36,7 +35,7 @@ FORMAT = 1
 @dataclass(frozen=True, slots=True)
 class _Kept:
     files: dict[str, str]
-    """Each name's SHA-256. The bytes are in `blobs/` under that name, compressed with zlib."""
+    """Each name's SHA-256. The bytes are in `blobs/` under that name."""
     executable: list[str]
     at: float = field(compare=False)
 
@@ -58,9 +57,6 @@ class _Manifest:
     skills: dict[str, _Kept]
     """By folder."""
     compared: dict[str, Compared]
-
-
-_MANIFEST = TypeAdapter(_Manifest)
 
 
 class Snapshot:
@@ -101,7 +97,7 @@ class Snapshot:
                 files = {name: self._stored(data) for name, data in content.files.items()}
                 kept = _Kept(files, sorted(content.executable), time.time())
                 skills[str(change.after.folder)] = kept
-        plain = _MANIFEST.dump_python(self._manifest)
+        plain = asdict(self._manifest)
         write_atomically(self._path, json.dumps(plain, default=_as_json).encode())
         wanted = {digest for kept in skills.values() for digest in kept.files.values()}
         for blob in self._blobs.iterdir():
@@ -148,7 +144,7 @@ class Snapshot:
             stored = json.loads(self._path.read_bytes())
             if stored["format"] > FORMAT:
                 raise InputError(f"{self._path} is from a newer release of evolution. Upgrade it.")
-            return _MANIFEST.validate_python(stored)
+            return TypeAdapter(_Manifest).validate_python(stored)
         except (ValueError, LookupError, TypeError):
             raise self._damaged() from None
 
@@ -158,17 +154,18 @@ class Snapshot:
             data = now.content.files.get(name) if now else None
             if data is None or hashlib.sha256(data).hexdigest() != digest:
                 try:
-                    data = zlib.decompress((self._blobs / digest).read_bytes())
-                except (OSError, zlib.error):
+                    data = (self._blobs / digest).read_bytes()
+                except OSError:
                     raise self._damaged() from None
+                if hashlib.sha256(data).hexdigest() != digest:
+                    raise self._damaged()
             files[name] = data
         return Candidate(files, frozenset(kept.executable))
 
     def _stored(self, data: bytes) -> str:
         digest = hashlib.sha256(data).hexdigest()
         if not (self._blobs / digest).exists():
-            # Packing a long file takes longer than checking it.
-            write_atomically(self._blobs / digest, zlib.compress(data, len(data) < 2**16))
+            write_atomically(self._blobs / digest, data)
         return digest
 
     def _damaged(self) -> InputError:

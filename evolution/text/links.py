@@ -31,15 +31,17 @@ def dead_links(name: str, text: str, exists: Callable[[str], bool]) -> list[str]
     start with `../`. Agents resolve a path from the skill's folder as readily as from the file's,
     so any folder above `name` will do.
     """
+    folders = list(map(str, PurePosixPath(name).parents))
 
     def is_there(path: str) -> bool:
-        folders = PurePosixPath(name).parents
-        return any(exists(posixpath.normpath(folder / path)) for folder in folders)
+        return any(exists(posixpath.normpath(f"{folder}/{path}")) for folder in folders)
 
     # `scripts/test.sh` may be a file of the project that the agent works on.
     mentioned = [
         path
-        for path in _IN_USUAL_FOLDER.findall(text)
+        for line in text.split("\n")
+        if "s/" in line or "reference/" in line  # The pattern is slow.
+        for path in _IN_USUAL_FOLDER.findall(line)
         if path.startswith("references/") or is_there(path.partition("/")[0])
     ]
     # Parsing is slow, and most texts have no link that could be dead, in code or out of it.

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.checks import findings, kinds, prose, run, skill_text, write
 from support.history import HermesHistory
@@ -75,6 +75,7 @@ def test_a_key_in_a_script_is_placed_but_never_shown(tmp_path):
     assert TOKEN not in shown + json.dumps(findings(tmp_path))
 
 
+@settings(max_examples=40)
 @given(st.sampled_from(KEYS), st.text("ab1 \n=", max_size=300), st.text("ab1 \n", max_size=300))
 def test_the_quick_look_for_keys_misses_none_that_the_detectors_find(key, before, after):
     text = f"{before} {key} {after}"

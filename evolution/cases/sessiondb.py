@@ -15,6 +15,7 @@ from evolution.cases.history.stream import exchanges
 from evolution.cases.tables import Note
 from evolution.domain.candidate import Target
 from evolution.domain.case import CORRECTION_MARK, Case, fingerprint
+from evolution.models.estimates import foresee
 from evolution.models.llm import Model
 from evolution.programs import judging
 from evolution.programs.asking import ask
@@ -127,7 +128,7 @@ def judged_cases(session: Session, target: Target, skill: str | None = None) -> 
         reviews = stored.answers(_REVIEW, calls)
     if unjudged := [exchange for key, exchange in keyed.items() if key not in reviews]:  # Dry run.
         size = sum(len(str(_sections(exchange))) for exchange in unjudged) / len(unjudged)
-        session.note(store.quote(judge, len(unjudged), 1000 + size, 150))
+        foresee(session.budget, judge, len(unjudged), 1000 + size, 150)
     reviewed = [_reviewed_case(keyed[key], review) for key, review in reviews.items() if review]
     cases = [case for case in reviewed if not is_fragment(case)]
     fragments = [case for case in reviewed if is_fragment(case) and correction_in(case)]

@@ -12,12 +12,10 @@ from filelock import FileLock
 
 from evolution.domain.candidate import Target
 from evolution.domain.errors import CallError, RunError
-from evolution.models.llm import Model
 from evolution.programs.asking import UnusableAnswer
 from evolution.store.journal import Journal
 from evolution.store.rows import Row
 from evolution.system.folders import state_home
-from evolution.text.lines import count
 
 T = TypeVar("T")
 
@@ -96,14 +94,3 @@ def path_of(target: Target) -> Path:
 
 def file_name(name: str) -> str:
     return re.sub(r"[^\w.-]+", "-", name).strip(".")[:100]
-
-
-def quote(model: Model, calls: int, read_bytes: float, written_tokens: int) -> str:
-    """For a dry run: what making the cases would cost."""
-    cost = ""
-    if model.price:
-        cost = f", about ${calls * model.price.of(read_bytes / 4, written_tokens):.2f}"
-    return (
-        f"Making the cases takes {count(calls, 'call')} of the {model.role}{cost}, once, on top of "
-        "the quote."
-    )

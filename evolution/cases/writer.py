@@ -16,6 +16,7 @@ from evolution.cases.store import Answer, NothingUsable
 from evolution.domain.candidate import Target
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError
+from evolution.models.estimates import foresee
 from evolution.programs import judging
 from evolution.programs.asking import UnusableAnswer, ask
 from evolution.session import Session
@@ -219,10 +220,10 @@ class _Writer:
         first, lacking = orders[0], sum(order.lacking for order in orders)
         calls = sum(math.ceil(order.lacking / order.per_call) for order in orders)
         size = len((first.spec.subject + first.spec.background).encode()) + 3000
-        tokens = (250 if first.spec.with_worlds else 120) * first.per_call
-        self._session.note(store.quote(self._model, calls, size, tokens))
+        tokens = (250 if first.spec.with_worlds else 120) * lacking // calls
+        foresee(self._session.budget, self._model, calls, size, tokens)
         if self._judge:
-            self._session.note(store.quote(self._judge, lacking, 900, 60))
+            foresee(self._session.budget, self._judge, lacking, 1300, 130)
         answers = {"expected_behavior": "x" * 240, "expected_tool": "none", "should_trigger": True}
         rows: list[tuple[dict[str, Any], CaseSpec]] = [
             ({"task_input": f"{order.place}0{n} {'x' * 240}", **answers}, order.spec)

@@ -129,8 +129,8 @@ def show_result(result: Result, settings: Settings) -> None:
 def _next_commands(result: Result, settings: Settings) -> list[str]:
     out = shlex.quote(result.out)
     if result.reason == "budget":
-        limits = {"--max-rollouts N": settings.max_rollouts, "--max-cost USD": settings.max_cost}
-        raised = [flag for flag, limit in limits.items() if limit is not None]
+        limits = {"--max-rollouts": settings.max_rollouts, "--max-cost": settings.max_cost}
+        raised = [f"{flag} {2 * limit or 1}" for flag, limit in limits.items() if limit is not None]
         return [" ".join(["evolve resume", out, *raised])]
     if result.suggestion:
         install = f"evolve apply {out} --unproven  # the best edit, as an unproven suggestion"
@@ -144,7 +144,7 @@ def _next_commands(result: Result, settings: Settings) -> list[str]:
 
 
 def show_plan_as_json(quote: dict[str, Any]) -> None:
-    plan = {name: quote[name] for name in ("proposals", "cost_usd", "least_rollouts")}
+    plan = {name: quote[name] for name in ("proposals", "cost_usd", "cost_note", "least_rollouts")}
     rollouts, gain = sum(quote["rollouts"].values()), quote["provable_gain"]
     print(json.dumps({"rollouts": rollouts, **plan, "smallest_gain": gain}, indent=2))
 
@@ -165,6 +165,8 @@ def show_quote(quote: dict[str, Any]) -> None:
         )
     out.print("", table, "", sep="\n")
     out.print(f"Cost: {dollars(quote['cost_usd'])}. Tokens are estimated from the texts' sizes.")
+    if quote["cost_note"]:
+        out.print(quote["cost_note"])
     out.print("\nNext: the same command without --dry-run.")
 
 

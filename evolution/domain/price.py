@@ -28,6 +28,28 @@ class Price:
 FREE = Price(0, 0, 0, 0)
 
 
+@dataclass(frozen=True, slots=True)
+class Work:
+    """Some calls of one role. None is unknown."""
+
+    calls: float = 0
+    tokens: float | None = 0
+    cost_usd: float | None = 0
+
+    def __add__(self, other: "Work") -> "Work":
+        tokens, cost = (
+            _known_sum(self.tokens, other.tokens),
+            _known_sum(self.cost_usd, other.cost_usd),
+        )
+        return Work(self.calls + other.calls, tokens, cost)
+
+    def __mul__(self, times: float) -> "Work":
+        if not times:
+            return Work()
+        tokens, cost = (None if n is None else n * times for n in (self.tokens, self.cost_usd))
+        return Work(self.calls * times, tokens, cost)
+
+
 def read_prices(given: Sequence[str]) -> dict[str, Price]:
     """The values of --price, by model. The last for a model counts."""
     prices = {}
@@ -44,3 +66,7 @@ def read_prices(given: Sequence[str]) -> dict[str, Price]:
             )
         prices[model.strip()] = Price(usd[0], usd[1], usd[2] if usd[2:] else usd[0], usd[0])
     return prices
+
+
+def _known_sum(first: float | None, second: float | None) -> float | None:
+    return None if first is None or second is None else first + second

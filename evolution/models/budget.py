@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from evolution.domain.errors import BudgetSpent
+from evolution.domain.price import Work
 from evolution.domain.rollout import NO_USAGE, Usage
 from evolution.store.journal import Journal
 from evolution.store.rows import Row
@@ -47,6 +48,7 @@ class Budget:
         self._rollouts_ended = self.rollouts
         self.calls: Counter[str] = Counter()
         self.usage: dict[str, Usage] = {}
+        self.foreseen: dict[str, Work] = {}
         self._journal = journal
         self._changed = threading.Condition()
         self._set_aside = 0
@@ -79,6 +81,11 @@ class Budget:
         further = (self.max_cost - self.spent_usd) / (self._rollout_usd() * _PROOF_COST_ALLOWANCE)
         affordable = self.rollouts + int(further)
         return min(affordable, self.max_rollouts or affordable)
+
+    def foresee(self, role: str, work: Work) -> None:
+        """What a dry run leaves undone counts as spent, so that it makes the real run's plan."""
+        self.foreseen[role] = self.foreseen.get(role, Work()) + work
+        self._spent_usd[role] = self._spent_usd.get(role, 0) + (work.cost_usd or 0)
 
     def set_aside(self, rollouts: int) -> None:
         """Keep this many rollouts, and their likely cost, for later stages."""

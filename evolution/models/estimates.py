@@ -7,7 +7,10 @@ from statistics import fmean
 from evolution.domain.candidate import Target, text_bytes
 from evolution.domain.case import Case
 from evolution.domain.footprint import BYTES_PER_TOKEN, Footprint, footprint_of
+from evolution.domain.price import Work
 from evolution.domain.settings import Settings
+from evolution.models.budget import Budget
+from evolution.models.llm import Model
 from evolution.models.roles import Models
 from evolution.models.terms import Terms
 
@@ -15,35 +18,15 @@ from evolution.models.terms import Terms
 _FRAMING = 10, 2
 _JUDGE = 160, 120
 _PROPOSER = 450, 500
-_WRITER = 1200, 1200
+_WRITER = 800, 120
+_WRITER_OF_WORLDS = 1500, 250
+"""These two write that much for each case."""
 _TOOL_CALL, _TOOL_RESULT = 60, 300
 _CHOICE = 20
 _REASONING = {"none": 0, "minimal": 30, "low": 150, "medium": 500, "high": 1500}
 _MOST_REASONING = 3000
 _CASES_A_BATCH = 10
 _CASES_AS_EVIDENCE = 6
-
-
-@dataclass(frozen=True, slots=True)
-class Work:
-    """Some calls of one role. None is unknown."""
-
-    calls: float = 0
-    tokens: float | None = 0
-    cost_usd: float | None = 0
-
-    def __add__(self, other: "Work") -> "Work":
-        tokens, cost = (
-            _known_sum(self.tokens, other.tokens),
-            _known_sum(self.cost_usd, other.cost_usd),
-        )
-        return Work(self.calls + other.calls, tokens, cost)
-
-    def __mul__(self, times: float) -> "Work":
-        if not times:
-            return Work()
-        tokens, cost = (None if n is None else n * times for n in (self.tokens, self.cost_usd))
-        return Work(self.calls * times, tokens, cost)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -121,20 +104,27 @@ def unit_costs(
     to_judge = _JUDGE[0] + case.request + case.rubric
     evidence = _CASES_AS_EVIDENCE * (case.request + case.reply + _JUDGE[1] + 20 + steps / 4)
     edit = _call(
-        models.terms("proposer"), _PROPOSER[0] + text + evidence, min(text + 20, _PROPOSER[1])
+        models.terms("proposer"), _PROPOSER[0] + text + evidence, min(text + 60, _PROPOSER[1])
     )
     if settings.proposer_cmd:
         edit, extra_calls = Work(1, None, None), 0
     elif settings.proposer != "model" or (agent and "proposer" not in models.in_use):
         edit = Work()
+    to_writer, each_case = _WRITER_OF_WORLDS if size.calls > 1 else _WRITER
+    batch = _call(models.terms("writer"), to_writer + text, each_case * _CASES_A_BATCH)
     return UnitCosts(
         agent=_conversation(own, size, prompt, case) * size.conversations,
         judge=_call(judge, to_judge + case.reply + steps / 2, _JUDGE[1]) * case.judged_share,
         new_text=_first_time(own, prompt),
         proposer=edit * (1 + extra_calls),
-        writer=_call(models.terms("writer"), _WRITER[0] + text, _WRITER[1]) * (1 / _CASES_A_BATCH),
+        writer=batch * (1 / _CASES_A_BATCH),
         case_judge=_call(judge, to_judge, _JUDGE[1]) * case.judged_share,
     )
+
+
+def foresee(budget: Budget, model: Model, calls: int, read_bytes: float, written: int) -> None:
+    """For a dry run: count the calls that a real one would make here, as to write its cases."""
+    budget.foresee(model.role, _call(model.terms, read_bytes / BYTES_PER_TOKEN, written) * calls)
 
 
 def _typical(cases: Sequence[Case]) -> _Typical:
@@ -175,10 +165,6 @@ def _first_time(terms: Terms | None, prompt: float) -> Work:
     if not (terms and terms.price and terms.caches(prompt)):
         return Work()
     return Work(cost_usd=prompt * (terms.price.cache_write_usd - terms.price.cached_usd))
-
-
-def _known_sum(first: float | None, second: float | None) -> float | None:
-    return None if first is None or second is None else first + second
 
 
 def _tokens(text: str) -> float:

@@ -7,6 +7,7 @@ from evolution.core.proof.plan import Plan
 from evolution.domain.candidate import Target, label_of
 from evolution.domain.rollout import Agent
 from evolution.models.estimates import unit_costs
+from evolution.report.totals import summed
 from evolution.session import Session
 
 _SAMPLED_CASES = 10
@@ -20,15 +21,18 @@ def quote_of(
     each = unit_costs(
         session.models, session.settings, target, agent, dataset.cases, extra_calls=plan.extra_calls
     )
+    work = session.budget.foreseen | each.by_role(sum(rollouts.values()), plan.proposals)
     roles = {
         role: {
-            "calls": round(work.calls),
-            "tokens": work.tokens and round(work.tokens),
-            "cost_usd": work.cost_usd,
+            "calls": round(w.calls),
+            "tokens": w.tokens and round(w.tokens),
+            "cost_usd": w.cost_usd,
         }
-        for role, work in each.by_role(sum(rollouts.values()), plan.proposals).items()
+        for role, w in work.items()
     }
-    costs = [role["cost_usd"] for role in roles.values()]
+    unknown = {role: round(w.calls) for role, w in work.items() if w.cost_usd is None}
+    known = [w.cost_usd for w in work.values() if w.cost_usd is not None]
+    cost_usd, cost_note = summed(known, unknown, session.settings)
     return {
         "target": label_of(target),
         "dry_run": True,
@@ -37,7 +41,8 @@ def quote_of(
         "proposals": plan.proposals,
         "least_rollouts": plan.least,
         "by_role": roles,
-        "cost_usd": None if None in costs else sum(filter(None, costs)),
+        "cost_usd": cost_usd,
+        "cost_note": cost_note,
         "provable_gain": plan.smallest_gain,
     }
 

@@ -217,9 +217,7 @@ def _without_skill(proof: Proof | None) -> str | None:
 def _spending(session: Session, proposals: int) -> Spending:
     assert session.out
     budget = session.budget
-    # A script that reports no cost leaves the others' known.
-    optional = ["proposer"] if session.settings.proposer_cmd else []
-    cost_usd, cost_note = total_of(budget.paid, budget.lost_usd, optional)
+    cost_usd, cost_note = total_of(budget.paid, budget.lost_usd, session.settings)
     return Spending(
         rollouts=budget.rollouts,
         proposals=proposals,

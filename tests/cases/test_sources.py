@@ -242,7 +242,7 @@ def test_a_dry_run_quotes_cases_that_do_not_exist_yet(project, server, hermes):
     flags = *server.flags(eval="a"), "--eval-source", "sessiondb,synthetic", "--dry-run"
     ran = project.evolve("skill", "triage", "--repo", project.repo, *flags)
     assert "1 sessiondb, 120 synthetic" in ran.stderr
-    assert "6 calls of the writer" in ran.stderr
+    assert re.search(r"writer +6 ", ran.stdout)
     assert (server.requests, state_home().exists()) == ([], False)
 
 

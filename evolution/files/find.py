@@ -59,6 +59,7 @@ def load(
         paths=paths,
         masked=masked,
         kept_out=kept_out,
+        max_skill_bytes=session.settings.max_bytes,
     )
 
 

@@ -33,6 +33,7 @@ class FilesTarget(TextFiles):
     """Files and folders that a proposer neither sees nor may make: the cases, and links."""
     frozen: set[str] = field(default_factory=set)
     """Files that score a candidate, or that a hook runs."""
+    max_skill_bytes: int = MAX_SKILL_BYTES
 
     @property
     def brief(self) -> str:
@@ -140,7 +141,7 @@ class FilesTarget(TextFiles):
         if _settings(path, old or "") != _settings(path, new or ""):
             yield Refusal("frozen", f"the hooks or permission settings in {path} changed")
         if new is not None and PurePosixPath(path).name == "SKILL.md":
-            yield from _skill_refusals(path, old or "", new)
+            yield from _skill_refusals(path, old or "", new, self.max_skill_bytes)
 
 
 def warn_the_reviewer(findings: Findings) -> Findings:
@@ -157,9 +158,9 @@ def is_within(path: str, places: Collection[str]) -> bool:
     return any(place in (".", path) or path.startswith(f"{place}/") for place in places)
 
 
-def _skill_refusals(path: str, old: str, new: str) -> Iterator[Refusal]:
+def _skill_refusals(path: str, old: str, new: str, max_bytes: int) -> Iterator[Refusal]:
     sizes = len(new.encode()), len(old.encode())
-    yield from size_refusals(f"{path} has ", *sizes, MAX_SKILL_BYTES, "bytes")
+    yield from size_refusals(f"{path} has ", *sizes, max_bytes, "bytes")
     before, after = (Document.of(text).fields()[0] for text in (old, new))
     is_renamed = "name" in before and after.get("name") != before["name"]
     if is_renamed or (before.get("description") and not after.get("description")):

@@ -43,7 +43,7 @@ def evolve(
         read = GivenCases(cases, session.note, has_scorer=scorer is not None)
         timeout = session.settings.timeout
         setup = Setup(
-            target=TextTarget(name, origin, base),
+            target=TextTarget(name, origin, base, max_bytes=session.settings.max_bytes),
             cases=read.cases,
             agent=functions.FunctionAgent(agent, session.budget, timeout),
             grader=scorer and functions.FunctionGrader(scorer, read, timeout),

@@ -28,11 +28,12 @@ class TextTarget:
     origin: Origin
     base: Candidate
     kind: str = "text"
+    max_bytes: int = MAX_SKILL_BYTES
     traits = Traits()
 
     @property
     def brief(self) -> str:
-        limit = max(MAX_SKILL_BYTES, *map(len, self.base.files.values()))
+        limit = max(self.max_bytes, *map(len, self.base.files.values()))
         return (
             "- The text instructs an AI agent. Keep its purpose, and whatever no evidence touches."
             f"\n- It may have at most {limit:,} bytes."
@@ -60,7 +61,7 @@ class TextTarget:
             old, new = (version.files[path].decode() for version in (self.base, candidate))
             size, before = (len((self.frame(path) + text).encode()) for text in (new, old))
             which = "" if len(candidate.files) == 1 else f"{path} has "
-            yield from size_refusals(which, size, before, MAX_SKILL_BYTES, "bytes")
+            yield from size_refusals(which, size, before, self.max_bytes, "bytes")
             if old.strip() and not new.strip():
                 yield Refusal("structure", "the text is empty")
             if has_open_fence(new) and not has_open_fence(old):

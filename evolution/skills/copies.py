@@ -17,7 +17,10 @@ from evolution.skills.find import (
 def skill_to_evolve(
     name_or_path: str, repo: Path | None, note: Callable[[str], None], *, as_installed: bool = True
 ) -> tuple[Skill, str | None]:
-    """With the file that the name stands for, if that skill was merged into this one."""
+    """With the file that the name stands for, if that skill was merged into this one.
+
+    What is said names folders of the user's machine, so it is not for a pull request.
+    """
     try:
         skill, file = find_skill(name_or_path, repo, as_installed=as_installed), None
     except MergedSkill as merged:

@@ -30,8 +30,9 @@ from evolution.skills.description import DESCRIPTION, describing
 from evolution.skills.find import Skill, find_skill
 from evolution.skills.in_hermes import DiscoveredSkill, PreloadedSkill
 from evolution.skills.neighbours import listing_of
+from evolution.skills.supporting import with_local_files
 from evolution.store.rows import Row
-from evolution.system import checkout
+from evolution.system import checkout, stored
 from evolution.system.folders import hermes_home, read_candidate
 from evolution.text.lines import count
 
@@ -57,13 +58,20 @@ def prepare(
         raise InputError("--complaint asks for a better score. Drop --objective shorter.")
     settings, note = session.settings, session.note
     scope = _SCOPE.once(session.journal, lambda: _Scope(*[not session.has_spent] * 2))
-    found, focus = skill_to_evolve(skill, settings.repo, note, as_installed=scope.installed_copy)
+    found, focus = skill_to_evolve(
+        skill, settings.repo, session.progress.note, as_installed=scope.installed_copy
+    )
     target = skills.load(found, note)
     if part == DESCRIPTION:
         sources = replace(for_description(describing(target), note), complaints=typed)
         return complaint_job(session, *_description_setup(session, found, target, sources))
     # A cut from a file that the cases never open would always be proven harmless.
     with_markdown = scope.markdown and settings.objective == "score"
+    target = (
+        replace(target, base=with_local_files(target.origin, target.base, note))
+        if scope.markdown
+        else target
+    )
     target = skills.for_search(target, settings, note, with_markdown=with_markdown)
     sources = replace(
         for_body(session, target, focus), complaints=typed, hears_corrections=not is_shortening
@@ -214,6 +222,8 @@ def _announced(session: Session, agent: Agent, sides: Sequence[Skill]) -> Agent:
 
 
 def _on_disk(skill: Skill | None) -> Candidate:
-    return (
-        skills.require_text(read_candidate(skill.path.parent), skill) if skill else skills.NO_SKILL
-    )
+    if skill is None:
+        return skills.NO_SKILL
+    if origin := checkout.repository_of(skill.path.resolve().parent):
+        stored.require_submodules(origin)
+    return skills.require_text(read_candidate(skill.path.parent), skill)

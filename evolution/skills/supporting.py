@@ -1,6 +1,7 @@
 """Which of a skill's other files may be edited: its Markdown, unless that is kept elsewhere."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -9,11 +10,14 @@ from evolution.domain.candidate import Candidate, Origin, Refusal
 from evolution.domain.settings import Settings
 from evolution.skills.find import FILE_NAME
 from evolution.system import stored
-from evolution.system.folders import case_files
+from evolution.system.folders import LITTER, case_files
+from evolution.system.git import git
 from evolution.system.text_files import TextFiles, text_of
 from evolution.text.markdown import has_open_fence
+from evolution.text.secrets import find_secrets
 
 _SUFFIXES = (".md", ".markdown")
+_MAX_LOCAL_BYTES = 10 * 2**20
 _NEVER = ("scripts", "evals")
 
 
@@ -36,7 +40,7 @@ class SupportingFiles(TextFiles):
             *case_files(base.files, folder, settings),
             *_links(folder, base),
             *(name for name in markdown if text_of(base, name) is None),
-            *(name for name in markdown if origin.commit and stored.is_indirect(origin, name)),
+            *(name for name in markdown if origin.commit and not _can_commit(origin, name)),
         }
         return cls(kind="skill", name="", origin=origin, base=base, frozen=frozenset(frozen))
 
@@ -70,6 +74,34 @@ class SupportingFiles(TextFiles):
         known = (FILE_NAME, *self.parts(self.base))
         mention = PurePosixPath(name).name.encode()
         return name in self.base.files or any(mention in candidate.files.get(n, b"") for n in known)
+
+
+def with_local_files(origin: Origin, base: Candidate, note: Callable[[str], None]) -> Candidate:
+    """Adds the files that the skill names and the user has, but git ignores or has not been given.
+
+    Without them, an edit that restates one would seem a gain. Hidden files and keys stay out.
+    """
+    if not origin.commit:
+        return base
+    folder = origin.root / origin.prefix
+    texts = b"\n".join(data for name, data in base.files.items() if name.endswith(_SUFFIXES))
+    listed = os.fsdecode(git(folder, "ls-files", "-z", "--others")).split("\0")
+    found = {}
+    for path in (Path(name) for name in listed if name and name not in base.files):
+        is_plain = not any(part.startswith(".") or part in LITTER for part in path.parts)
+        is_named = is_plain and os.fsencode(path.name) in texts and (folder / path).is_file()
+        if is_named and (folder / path).stat().st_size <= _MAX_LOCAL_BYTES:
+            data = (folder / path).read_bytes()
+            if not find_secrets(data.decode(errors="replace")):
+                found[path.as_posix()] = data
+    if found:
+        note(f"Not in git, but named by the skill, so both arms get it: {', '.join(found)}.")
+    executable = {name for name in found if os.access(folder / name, os.X_OK)}
+    return Candidate({**base.files, **found}, base.executable | executable)
+
+
+def _can_commit(origin: Origin, name: str) -> bool:
+    return stored.holds(origin, origin.prefix + name) and not stored.is_indirect(origin, name)
 
 
 def _links(folder: Path, base: Candidate) -> Iterator[str]:

@@ -32,15 +32,14 @@ def read_committed(origin: Origin, paths: Sequence[str] = ()) -> Candidate:
     """The committed files below the origin's prefix, or only those below `paths`."""
     wanted = [origin.prefix + path for path in paths] or [origin.prefix or "."]
     entries = _entries(origin, wanted)
-    for entry in entries:
-        if entry.mode == _SUBMODULE and not _is_fetched(origin, entry):
-            raise InputError(
-                f"{origin.root / entry.path} is a submodule that is not checked out, so the run "
-                f"would lack its files. Run: git -C {shlex.quote(str(origin.root))} submodule "
-                "update --init --recursive"
-            )
-    read = _read(origin, entries, origin.prefix)
-    return require_fetched(read, origin.root / origin.prefix)
+    _require_checked_out(origin, entries)
+    return require_fetched(_read(origin, entries, origin.prefix), origin.root / origin.prefix)
+
+
+def require_submodules(origin: Origin) -> None:
+    """For a folder that is read from disk. A new worktree or clone has them empty."""
+    entries = _entries(origin, [origin.prefix or "."])
+    _require_checked_out(origin, [e for e in entries if _is_empty_folder(origin.root / e.path)])
 
 
 def require_fetched(candidate: Candidate, folder: Path) -> Candidate:
@@ -84,6 +83,20 @@ def holds(origin: Origin, path: str) -> bool:
     if _in_submodule(origin, path):
         return (origin.root / path).exists()
     return bool(try_git(origin.root, "ls-tree", str(origin.commit), "--", path)[1])
+
+
+def _require_checked_out(origin: Origin, entries: Sequence[_Entry]) -> None:
+    for entry in entries:
+        if entry.mode == _SUBMODULE and not _is_fetched(origin, entry):
+            raise InputError(
+                f"{origin.root / entry.path} is a submodule that is not checked out, so the run "
+                f"would lack its files. Run: git -C {shlex.quote(str(origin.root))} submodule "
+                "update --init --recursive"
+            )
+
+
+def _is_empty_folder(path: Path) -> bool:
+    return path.is_dir() and not any(path.iterdir())
 
 
 def _entries(origin: Origin, paths: Sequence[str]) -> list[_Entry]:

@@ -9,6 +9,7 @@ from evolution.core.meaning import meaning_check
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.settings import Settings
 from evolution.skills.find import Skill
+from evolution.skills.supporting import SupportingFiles, with_local_files
 from evolution.skills.target import NO_SKILL, ComparedSkill, for_search, load
 
 DOCKS = "references/docks.md"
@@ -122,3 +123,18 @@ def test_a_passage_that_moves_to_a_reference_is_not_lost(project, mark, refused)
         "passed",
     ]
     assert bool(Guardrails.for_search(target, []).first_refusal(moved)) == refused
+
+
+def test_both_arms_get_an_ignored_file_that_the_skill_names_unless_it_holds_a_key(project):
+    names = "Read local/rota.md, local/login.txt and local/.env.\n"
+    project.commit({".gitignore": "local/\n", "skills/triage/SKILL.md": SKILL + names})
+    (local := project.skill.parent / "local").mkdir()
+    key = "ghp_" + "a1B2" * 9
+    for name, text in {"rota.md": "Six.", "login.txt": key, ".env": "A=1", "other.md": "x"}.items():
+        (local / name).write_text(text)
+    target = load(Skill.at(project.skill), print)
+
+    base = with_local_files(target.origin, target.base, print)
+
+    assert base.changed_from(target.base) == ["local/rota.md"]
+    assert list(SupportingFiles.of(target.origin, base, Settings()).parts(base)) == [DOCKS]

@@ -4,10 +4,12 @@ import shutil
 
 import pytest
 from support.project import SKILL, Project
+from support.server import session_for
 
 from evolution.core.intact import uncommittable
 from evolution.domain.errors import InputError
 from evolution.skills.find import Skill
+from evolution.skills.job import prepare_comparison
 from evolution.skills.target import load
 from evolution.system import checkout
 
@@ -63,11 +65,13 @@ def test_a_large_file_that_was_never_fetched_is_refused(project):
         loaded(project)
 
 
-def test_a_submodule_that_was_never_fetched_is_refused(project):
+def test_a_submodule_that_was_never_fetched_is_refused(project, server):
     in_submodule(project)
     project.git("submodule", "deinit", "--all", "--force")
     with pytest.raises(InputError, match="submodule update --init"):
         loaded(project)
+    with session_for(server) as session, pytest.raises(InputError, match="submodule update"):
+        prepare_comparison(session, str(project.skill), "none")
 
 
 def test_an_encrypted_skill_gets_no_branch_that_would_hold_it_in_the_clear(project):

@@ -13,6 +13,11 @@ _DIVIDER = re.compile(r"^(={5,})[ \t]*\n", re.MULTILINE)
 _FENCE = re.compile(r"(`{3,}|~{3,})\s*+([\w+#.-]*)\s*")
 _LABEL = r"^[ \t*_#>-]*+({})[*_]*+:[*_ \t]*+(.*)$"
 _ACCOUNT = re.compile(_LABEL.format("title|wrong|why"), re.IGNORECASE | re.MULTILINE)
+_ALL_THREE = r"\n++".join(_LABEL.format(label) for label in ("title", "wrong", "why"))
+_MISPLACED = re.compile(
+    rf"^```\w*\n{_ALL_THREE}\n++```$|{_ALL_THREE}\n*", re.IGNORECASE | re.MULTILINE
+)
+"""The account in a fence of its own, inside the text's fence, or after a text that has none."""
 _PART = re.compile(_LABEL.format("PART"), re.MULTILINE)
 
 
@@ -58,6 +63,7 @@ def _after_labels(reply: str, old: str) -> str:
             (_ACCOUNT.match(line) or _PART.match(line)) and line not in old
         )
 
+    reply = _MISPLACED.sub(lambda found: found[0] if found[0].strip() in old else "", reply)
     return "\n".join(dropwhile(is_label, reply.split("\n"))).strip("\n")
 
 

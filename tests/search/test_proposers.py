@@ -141,6 +141,13 @@ def test_an_edit_meant_for_a_frozen_file_does_not_land_in_another(answer):
         read_revisions(f"PART: scripts/weigh.sh\n{answer}", PARTS)
 
 
+@pytest.mark.parametrize("form", ["```\n{0}\n{1}```", "```\n{0}```\n```\n{1}```", "{1}\n{0}"])
+def test_a_misplaced_account_is_read_and_stays_out_of_the_text(form):
+    reply = form.format(ACCOUNT, "# Steps\n\nSay south.\n")
+    assert read_revisions(reply, PARTS) == {"body": "# Steps\n\nSay south.\n"}
+    assert read_account(reply)["title"] == "Send glass south"
+
+
 def test_a_line_of_the_text_is_not_taken_for_the_account():
     reply = "Why: it is the rule.\nLook it up twice.\n"
     assert read_revisions(reply, {"body": "Why: it is the rule.\n"}) == {"body": reply}

@@ -9,7 +9,7 @@ from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 from evolution.cases.history import claude, codex, hermes
-from evolution.cases.history.exchange import exchanges_in
+from evolution.cases.history.turns import exchanges_in
 from evolution.core.gates.gate_file import GateFile
 from evolution.core.gates.readers import read_scores
 from evolution.domain.errors import InputError

@@ -58,7 +58,7 @@ def complaint_job(session: Session, setup: Setup, gathered: Gathered) -> Job:
         setup,
         goal=_GOAL.format(complaints=as_list(complaints.each)),
         objection=partial(_not_reproduced, complaints.each, session.note),
-        guardrails=(*setup.guardrails, on_holdout(_keeps_working)),
+        guardrails=(*setup.guardrails, on_holdout(keeps_working)),
         remarks=(
             *setup.remarks,
             partial(_say_where_cases_came_from, complaints),
@@ -116,7 +116,7 @@ def _private_details(
             yield Refusal("pasted_case", "it holds a private name from history; leave names out")
 
 
-def _keeps_working(pairs: Sequence[Pair]) -> Check:
+def keeps_working(pairs: Sequence[Pair]) -> Check:
     """The gain on the complaints could otherwise pay for a fix that goes too far."""
     kept = [pair for pair in pairs if is_labelled(pair.case, KEEP) and pair.is_scored]
     if not kept:

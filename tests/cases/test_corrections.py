@@ -21,6 +21,9 @@ CORRECTIONS = [
     "From now on, put the ticket number in the title.",
     "You merged it without asking.",
     "Still failing.",
+    "Those links all 404.",
+    "Prices go in euros.",
+    "Stick to the template.",
     "Use metric units instead.",
     "That command gave me an error",
     "I can't read this on my phone, no tables please",
@@ -46,6 +49,8 @@ OTHERS = [
     "Actually, I meant Friday, my mistake.",
     "No wait, my bad, I typed the wrong day.",
     "That will do.",
+    "The team loved it.",
+    "Now the frontend one please.",
     "No problem, thanks!",
     "Now review PR 14, and don't merge it.",
     "What's wrong with the build on main?",
@@ -81,3 +86,10 @@ def test_thanks_new_requests_and_own_slips_are_not():
 def test_an_answer_to_the_agents_question_is_none(message, is_one):
     assert is_correction(message, "Shall I post it?") == is_one
     assert is_correction(message, "Posted. Anything else?")
+
+
+def test_the_agents_admission_tells_in_any_language_and_a_new_use_needs_plain_words():
+    assert is_correction("Glas geht nach Süden", "North.", "You're right, it goes south.")
+    assert not is_correction("Glas geht nach Süden", "North.", "South.")
+    assert not is_correction("The next crate holds seeds.", starts_afresh=True)
+    assert is_correction("You forgot the seeds.", starts_afresh=True)

@@ -9,8 +9,11 @@ from support.project import SKILL, snapshot
 from support.runs import evolve
 
 from evolution.cases import sources
+from evolution.domain.case import Case
 from evolution.domain.errors import InputError
+from evolution.domain.rollout import Pair, Reply, Rollout
 from evolution.domain.settings import Settings
+from evolution.flow.complaints import keeps_working
 from evolution.system.folders import state_home
 
 COMPLAINT = "it merges without asking"
@@ -89,12 +92,17 @@ def test_a_complaint_is_confirmed_mended_and_proven_on_fresh_cases(run, server):
     assert "kit@" not in told + pull_request + "".join(r.everything for r in server.requests)
 
 
-@pytest.mark.slow
-def test_a_fix_that_goes_too_far_is_not_shipped(run, project, monkeypatch):
-    monkeypatch.setattr(sources, "FOR_COMPLAINTS", 60)
-    result = run(COMPLAINT, rule="Never merge.\n")
-    failed = [check["guardrail"] for check in result["checks"] if check["status"] == "failed"]
-    assert (result["verdict"], failed, project.branches()) == ("blocked", ["keeps_working"], [])
+@pytest.mark.parametrize(("broken", "status"), [(9, "failed"), (1, "passed")])
+def test_a_gain_on_the_complaint_cannot_pay_for_a_fix_that_goes_too_far(broken, status):
+    def pair(label, number, before, after):
+        case = Case(task_input=f"{label} {number}", source="synthetic", id=f"{label}-{number}")
+        names = {"candidate_id": "", "case_key": case.key, "repeat": 0, "reply": Reply("")}
+        arms = ((Rollout(**names, score=s, feedback="", seconds=0),) for s in (before, after))
+        return Pair(case, *arms)
+
+    mended = [pair("complaint-1", number, 0, 1) for number in range(40)]
+    kept = [pair("keep", number, 1, number >= broken) for number in range(10)]
+    assert keeps_working(mended + kept).status == status
 
 
 def test_a_complaint_that_does_not_reproduce_costs_a_few_rollouts(run, project):

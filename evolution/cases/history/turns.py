@@ -26,6 +26,7 @@ _MAX_CALLS, _MAX_ARGUMENTS = 200, 10
 # A longer result is left out, not cut: half a key is no longer recognised.
 _MAX_RESULT_CHARS, _MAX_CHARS_A_TURN = 30_000, 100_000
 _MAX_LATER_TURNS = 8
+_A_LONG_PAUSE_SECONDS = 6 * 3600
 
 
 def exchanges_in(agent: str, conversation: str, steps: Iterable[Step]) -> Iterator[Exchange]:
@@ -46,7 +47,7 @@ def _goes_on(use: list[Exchange], exchange: Exchange) -> bool:
     if exchange.skills or len(use) > _MAX_LATER_TURNS:
         return False
     earlier = " ".join(f"{turn.request[:2000]} {turn.reply[:4000]}" for turn in use)
-    return not changes_subject(exchange.request, earlier)
+    return use[-1].corrected or not changes_subject(exchange.request, earlier)
 
 
 def _closed(use: list[Exchange]) -> list[Exchange]:
@@ -58,7 +59,9 @@ def _exchanges(agent: str, conversation: str, steps: Iterable[Step]) -> Iterator
     for number, turn in enumerate(turn for turn in _turns(steps) if turn.is_new):
         skills = [skill for skill in dict.fromkeys(turn.loaded) if skill not in turn.edited]
         if last:
-            corrected = is_correction(turn.asked.text, last.reply)
+            is_apart = bool(skills) or turn.asked.at - last.at > _A_LONG_PAUSE_SECONDS
+            answer = turn.said[0] if turn.said else ""
+            corrected = is_correction(turn.asked.text, last.reply, answer, starts_afresh=is_apart)
             yield replace(last, follow_up=turn.asked.text, corrected=corrected)
             if corrected:  # A second look is no new use.
                 skills = [skill for skill in skills if skill not in in_use]

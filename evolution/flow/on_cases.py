@@ -43,7 +43,7 @@ from evolution.flow.groundwork import evaluator_for, open_lab, publisher_for
 from evolution.flow.job import Job, Remark
 from evolution.flow.proving import PairedProver, has_a_fixed_proof
 from evolution.flow.remarks import sample_without
-from evolution.flow.searching import CaseSearch, Given, proposals_that_fit
+from evolution.flow.searching import CaseSearch, Given
 from evolution.flow.transfer import Transfer
 from evolution.search.brief import Proposer
 from evolution.search.cuts import Cutter
@@ -117,13 +117,13 @@ def search_job(session: Session, setup: Setup) -> Job:
     def plan_now() -> Plan:
         wants = Wants(
             search=method.rollouts(lab),
-            least_search=2 * len(dataset.val) + 2 * min(6, len(dataset.train)),
+            least_search=method.least(lab),
             no_skill=min(NO_SKILL_SAMPLE, len(dataset.holdout)) if setup.absent else 0,
             transfer=transfer.rollouts,
             resources=len(setup.resources),
         )
         plan = plan_run(dataset, size, wants, session.budget.rollout_limit)
-        proposals = proposals_that_fit(lab, method, plan.search)
+        proposals = method.proposals_within(lab, plan.search)
         return replace(plan, alpha=alpha, proposals=proposals, extra_calls=method.extra_calls)
 
     in_order = [*lab.train, *dataset.val] if method.validates_last else [*dataset.val, *lab.train]

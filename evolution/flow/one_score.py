@@ -13,7 +13,7 @@ from evolution.domain.errors import InputError
 from evolution.domain.rollout import Grade, Reply
 from evolution.domain.settings import FOR_CASES_ONLY, Settings, flag_name
 from evolution.flow.groundwork import open_lab
-from evolution.flow.searching import MethodSearch, Stop, proposals_that_fit
+from evolution.flow.searching import MethodSearch, Stop
 from evolution.search.brief import Proposer
 from evolution.search.code_methods import REPAIRS
 from evolution.search.lab import Lab
@@ -70,7 +70,7 @@ def plan_for(lab: Lab, method: Method, *, repeats: int, proof: int, alpha: float
         extras=0,
         least=proof + 2,
         alpha=alpha,
-        proposals=proposals_that_fit(lab, method, search),
+        proposals=method.proposals_within(lab, search),
         extra_calls=method.extra_calls,
     )
 

@@ -22,16 +22,6 @@ def ended(shown: Candidate, why: Verdict) -> Found:
     return Found(why_none=lambda: why, shown=shown)
 
 
-def proposals_that_fit(lab: Lab, method: Method, rollouts: int) -> int:
-    """The first pass over the validation cases comes before any."""
-    iterations, wanted = lab.settings.iterations, method.rollouts(lab)
-    if rollouts >= wanted:
-        return iterations
-    first = len(lab.val) * (1 + method.validates_last)
-    share = (rollouts - first) / max(1, wanted - first)
-    return min(iterations, max(1, round(share * iterations)))
-
-
 @dataclass(frozen=True, slots=True)
 class Given:
     """The search of a comparison: it offers the version that it was given."""

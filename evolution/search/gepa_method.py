@@ -1,11 +1,12 @@
 """`gepa`: the real engine, with the strategies that suit the run. It is imported when it starts."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from evolution.search import race
 from evolution.search.finalists import Finalist, finalists
 from evolution.search.lab import Lab
-from evolution.search.method import Method, reflective_rollouts
+from evolution.search.method import reflective_least, reflective_rollouts
 from evolution.search.race import finish
 from evolution.store.rows import Row
 
@@ -34,12 +35,13 @@ def _finalists(lab: Lab) -> Iterable[Finalist]:
     return finalists(lab) if _uses_the_front(lab) else finish.finalists(lab)
 
 
-GEPA = Method(
+GEPA = replace(
+    race.METHOD,
     name="gepa",
     summary="GEPA: reflection on failures, in rounds. Edits are raced, and the winners merged.",
     search=_search,
     finalists=_finalists,
     rollouts=lambda lab: (reflective_rollouts if _uses_the_front(lab) else race.rollouts)(lab),
-    validates_last=True,
+    least=lambda lab: (reflective_least if _uses_the_front(lab) else race.least)(lab),
     engine_schedules=("rounds", "serial"),
 )

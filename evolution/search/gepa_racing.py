@@ -83,6 +83,8 @@ class _Racing:
     def reflect_many(self, jobs: Sequence[Any]) -> list[Any]:
         with escaping():
             children = _on_lanes(self._child, [data[ID][0]["evidence"] for _, data, _ in jobs])
+            if not any(children):  # GEPA then skips the selection.
+                self.judge_edits()
         return [(ReflectionProposal({ID: c.id} if c else {}), self) for c in children]
 
     def select(self, proposals: list[CandidateProposal], *_: object) -> list[CandidateProposal]:
@@ -115,7 +117,9 @@ class _Racing:
             return None
         node = aiming.propose(turn, [parent], evidence)
         self._edits.append(node)
-        return node.candidate
+        # Raced at once, while the round's slower proposals are still being written.
+        screening = lab.history.screenings.get(loop.screened(lab, RACE, node).number)
+        return node.candidate if screening and screening.accepted else None
 
 
 class _OnlyTheSeed:

@@ -18,6 +18,10 @@ def reflective_rollouts(lab: Lab) -> int:
     return round(val + on_parents + turns * (batch + _VALIDATED_SHARE * val))
 
 
+def reflective_least(lab: Lab) -> int:
+    return 2 * len(lab.val) + 2 * min(lab.proposer.batch_size, len(lab.train))
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Method:
     name: str
@@ -28,6 +32,10 @@ class Method:
     """Best first. It may measure: the next is asked for only if a guardrail refuses the last."""
     rollouts: Callable[[Lab], int] = reflective_rollouts
     """About how many the search spends if it uses all its iterations."""
+    least: Callable[[Lab], int] = reflective_least
+    """The fewest with which it can judge one proposal and offer a finalist."""
+    thrift: float = 1
+    """The share of `rollouts` with which it still makes all its proposals, checking each less."""
     validates_last: bool = False
     """The search needs no validation score, and `finalists` measures the baseline's."""
     extra_calls: float = 0
@@ -43,3 +51,15 @@ class Method:
     @property
     def schedules(self) -> tuple[Schedule, ...]:
         return self.search.schedules if isinstance(self.search, Seams) else self.engine_schedules
+
+    def proposals_within(self, lab: Lab, rollouts: int) -> int:
+        turns, least, enough = (
+            lab.settings.iterations,
+            self.least(lab),
+            self.thrift * self.rollouts(lab),
+        )
+        if rollouts >= enough:
+            return turns
+        return min(
+            turns, 1 + round((turns - 1) * max(0, rollouts - least) / max(1, enough - least))
+        )

@@ -12,7 +12,6 @@ from evolution.search.gepa_method import GEPA
 from evolution.search.lab import Lab
 from evolution.search.method import Method
 from evolution.search.published import PUBLISHED
-from evolution.search.race import finish
 
 ENTRY_POINTS = "evolution.methods"
 """The group under which another package names a Method."""
@@ -33,14 +32,7 @@ def _mipro(lab: Lab) -> None:
 METHODS = {
     method.name: method
     for method in (
-        Method(
-            name="race",
-            summary="Races small edits on the cases they aim at, merges winners, prunes the rest.",
-            search=race.RACE,
-            finalists=finish.finalists,
-            rollouts=race.rollouts,
-            validates_last=True,
-        ),
+        race.METHOD,
         GEPA,
         Method(
             name="miprov2",

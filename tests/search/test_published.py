@@ -13,7 +13,7 @@ from support.bench import START, Bench, body, failed_topics, follow_rules, one_r
 from support.project import DOCKS, RULES, case, cases
 from support.server import Fail, session_for
 
-from evolution.domain.candidate import Candidate, Origin
+from evolution.domain.candidate import Candidate, Origin, Traits
 from evolution.domain.case import Case
 from evolution.domain.errors import RunError
 from evolution.domain.rollout import Reply
@@ -189,7 +189,7 @@ def test_agentdescent_lets_a_good_card_carry_a_tie_on_validation(name):
 @pytest.mark.parametrize(("kind", "distrust"), [("tools", 0), ("skill", 1)])
 def test_the_audit_wants_a_strict_gain_of_a_harness_or_after_a_disagreement(kind, distrust):
     def work(lab, seams):
-        lab.target = replace(lab.target, kind=kind)
+        object.__setattr__(lab.target, "traits", Traits(is_loaded_by_name=kind == "skill"))
         for n in range(distrust):
             notes = {"chance": 0.1, "gain": 0, "agreed": False}
             lab.history.settle(child(lab, f"Note {n}.\n"), Outcome(False, notes=notes))

@@ -50,7 +50,7 @@ def _fused_rollouts(lab: Lab) -> int:
 
 
 def _repeated_rollouts(lab: Lab) -> int:
-    return _rollouts(18, 1 if lab.adviser.models.is_greedy else 4.5)(lab)
+    return _rollouts(13, 0.7 if lab.adviser.models.is_greedy else 1.2)(lab)
 
 
 def _record(*, search: Seams, **fields: Any) -> Method:

@@ -14,9 +14,13 @@ from evolution.search.loop import Seams, Turn
 from evolution.search.published import signals
 from evolution.search.published.gates import gaining, own_cases
 
-_CONFIRM_REPEATS, _MOST_MERGED = 5, 4
+_CONFIRM_REPEATS, _MOST_MERGED = 4, 4
+_SIBLINGS = 2
+"""Each recombination costs a confirmation of its own, so rounds are narrow."""
 _TOLERATED_LOSS = 1.0
 """In cases."""
+_LUCK, _DIFFERENT, _FIRM = 0.35, 0.6, 0.8
+"""Pass rates: a fall that is no loss, a gap that is no tie, and a case that is surely solved."""
 RECOMBINED = "recombination"
 
 
@@ -65,13 +69,14 @@ def preserve_and_extend(lab: Lab, node: Node) -> Outcome:
     repeats = _CONFIRM_REPEATS if _scores_vary(lab) else 1
     gain, loss = _gain_and_loss(lab, parent, child, lab.val, repeats)
     known, solved = variants(lab), _solved(lab, child)
-    wanted = frozenset[str]().union(*(known[name].solved for name in node.parents if name in known))
+    parents = [known[name].candidate for name in node.parents if name in known]
+    lost = [c for c in lab.val if any(_move(lab, p, child, c) <= -_DIFFERENT for p in parents)]
     kind = _class_of(solved, known[parent.id].solved)
-    confirmed = gain > 0 and loss <= _TOLERATED_LOSS and solved >= wanted
+    confirmed = gain > 0 and loss <= _TOLERATED_LOSS and len(lost) <= (repeats > 1)
     total = round(known[parent.id].gain + gain, 9)
     notes = {"class": kind, "gain": gain, "loss": loss, "lineage_gain": total}
     is_best = confirmed and total > _confirmed(lab)[0].gain
-    reason = f"{kind}: {gain:+.1f} cases in all, {len(wanted - solved)} no longer solved"
+    reason = f"{kind}: {gain:+.1f} cases in all, {len(lost)} no longer solved"
     return Outcome(is_best, reason, notes | {"confirmed": confirmed})
 
 
@@ -125,15 +130,19 @@ def _class_of(solved: frozenset[str], by_parent: frozenset[str]) -> str:
 def _gain_and_loss(
     lab: Lab, parent: Candidate, child: Candidate, cases: Sequence[Case], repeats: int
 ) -> tuple[float, float]:
-    """Sums over pass rates. One rollout's worth of a drop is luck, and is no loss."""
-    lab.evaluator.run((arm, c, n) for arm in (parent, child) for c in cases for n in range(repeats))
-    rates = [(lab.score(parent, case), lab.score(child, case)) for case in cases]
-    moves = [
-        (old, round(new - old, 9)) for old, new in rates if old is not None and new is not None
-    ]
-    luck = round(1 / repeats, 9) if repeats > 1 else 0
-    loss = sum(-move for old, move in moves if old > 0.5 and move < -luck)
+    """Sums over pass rates. A case is repeated only while the two still differ on it."""
+    doubted = cases
+    for n in range(repeats):
+        lab.evaluator.run((arm, case, n) for case in doubted for arm in (parent, child))
+        doubted = [case for case in doubted if abs(_move(lab, parent, child, case)) >= _DIFFERENT]
+    moves = [(lab.score(parent, case) or 0, _move(lab, parent, child, case)) for case in cases]
+    luck = _LUCK if repeats > 1 else 0
+    loss = sum(-move for old, move in moves if old >= _FIRM and move < -luck)
     return round(sum(move for _, move in moves), 9), round(loss, 9)
+
+
+def _move(lab: Lab, parent: Candidate, child: Candidate, case: Case) -> float:
+    return lab.gain(child, [case], over=parent)[0]
 
 
 def _solves(lab: Lab, candidate: Candidate, case: Case) -> bool:
@@ -159,4 +168,5 @@ DARWINX = Seams(
     combine=each_then_recombined,
     accept=preserve_and_extend,
     schedules=("rounds", "serial", "barrier-free"),
+    lanes=lambda lab: min(lab.settings.workers, _SIBLINGS),
 )

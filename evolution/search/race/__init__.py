@@ -5,10 +5,11 @@ import math
 from evolution.search import seams
 from evolution.search.lab import Lab
 from evolution.search.loop import Seams
-from evolution.search.race import aiming, heats
+from evolution.search.method import Method
+from evolution.search.race import aiming, finish, heats
 
-_GENERATIONS = 3
-_ROLLOUTS_A_LANE = 20
+_GENERATIONS, _FEW_WORKERS, _CASES_A_LANE = 3, 4, 3
+_ROLLOUTS_A_LANE = 15
 """Lanes that share fewer than this can use them all up before any has finished its race."""
 
 
@@ -16,7 +17,10 @@ def _lanes(lab: Lab) -> int:
     """Few enough that later edits can build on earlier ones. A cut builds on the last one."""
     if lab.settings.objective == "shorter":
         return 1
-    lanes = min(lab.settings.workers, math.ceil(lab.settings.iterations / _GENERATIONS))
+    workers, turns = lab.settings.workers, lab.settings.iterations
+    # Many workers ask for speed. Each lane still needs failures of its own.
+    in_haste = min(workers - _FEW_WORKERS, turns, len(lab.train) // _CASES_A_LANE)
+    lanes = min(workers, max(math.ceil(turns / _GENERATIONS), in_haste, 1))
     spare = lab.budget.rollouts_to_spare
     return lanes if spare is None else max(1, min(lanes, spare // _ROLLOUTS_A_LANE))
 
@@ -37,4 +41,23 @@ def rollouts(lab: Lab) -> int:
     turns, train, val = lab.settings.iterations, len(lab.train), len(lab.val)
     if lab.settings.objective == "shorter":
         return round((train + val) * (1 + 0.6 * turns))
-    return round(min(train, 4 + 2 * turns) + 5 * turns + 2 * min(val, 5))
+    return min(train, 4 + 2 * turns) + 6 * min(turns, 2 * train) + 2 * min(val, 5)
+
+
+def least(lab: Lab) -> int:
+    """To find a failure, race one edit on it, and validate that."""
+    if lab.settings.objective == "shorter":
+        return 2 * (len(lab.train) + len(lab.val))
+    return min(len(lab.train), 4) + 4 + 2 * min(len(lab.val), 4)
+
+
+METHOD = Method(
+    name="race",
+    summary="Races small edits on the cases they aim at, merges winners, prunes the rest.",
+    search=RACE,
+    finalists=finish.finalists,
+    rollouts=rollouts,
+    least=least,
+    thrift=0.62,
+    validates_last=True,
+)

@@ -28,6 +28,8 @@ class Bar:
 USUAL = Bar()
 _FLIPPED = 0.9
 _MANY_IDLE = 6
+_ENOUGH_INHERITED = 1.5
+"""With less weight than this from earlier heads, the old side is run itself."""
 
 
 def compare(
@@ -88,11 +90,11 @@ def _weigh(
     is_open = abs(sure) < bar.different and len(rollouts) < bar.most - 1
     if is_open and lab.adviser.retry.pace.free >= _MANY_IDLE:  # A spare rollout saves a wait.
         return gap, more(new, times=2) + more(*[old] * (before.own < 2))
-    if not before.own and (gap < 0 or before.weight < bar.to_differ - 0.5):
+    if not before.own and (gap < 0 or before.weight < _ENOUGH_INHERITED):
         return gap, more(old)
     if noise and len(rollouts) < max(bar.to_differ, 2 * beliefs.may_be_steady):
         return gap, more(new)
-    if noise and before.own < bar.to_differ and before.weight < bar.to_differ - 0.5:
+    if noise and before.own < max(2, bar.to_differ) and before.weight < max(2, bar.to_differ) - 0.5:
         return gap, more(old)
     if abs(sure) >= bar.different:
         return gap, []

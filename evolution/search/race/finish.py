@@ -16,6 +16,7 @@ from evolution.search.race.prune import Pruning
 from evolution.search.relevance import Relevance
 
 _BY_ROTE = 0.15
+_MOST_NEAR = 8
 
 
 def finalists(lab: Lab) -> Iterator[Finalist]:
@@ -78,7 +79,7 @@ def _lost_something(lab: Lab, smallest: Candidate, whole: Candidate, pruning: Pr
     """A hunk that no training case needs may still be needed by others."""
     cases = lab.val
     if not Beliefs.of(lab).is_steady:
-        cases = Relevance(lab.val).nearest(pruning.dropped_lines(), lab.val)
+        cases = Relevance(lab.val).nearest(pruning.dropped_lines(), lab.val)[:_MOST_NEAR]
     with contextlib.suppress(BudgetSpent):
         rollouts = zip(cases, lab.measure(smallest, cases), strict=True)
         failed = [case for case, rollout in rollouts if not rollout.passed]

@@ -25,6 +25,8 @@ _MOST_CHECKS, _CHECKS_AT_ONCE = 20, 8
 _TOLERABLE_SIDE_EFFECTS = 0.08
 """Below this, finding and mending a broken case later costs less than checking every edit."""
 _SHARE_OF_WHAT_IS_LEFT = 20
+_BARE_TURN, _A_CHECK, _NEAR_FUTURE = 5, 3, 10
+"""In rollouts. Under a tight limit, the proposals to come go before checks of the last one."""
 _MOST_NEAR, _UNSHOWN_AIMS = 8, 2
 _KEPT_LINES = 200
 
@@ -106,14 +108,18 @@ def accept(lab: Lab, node: Node) -> Outcome:
     return screening
 
 
-def fewest_checks(lab: Lab) -> int:
+def _checks(lab: Lab) -> int:
     """Unrelated cases to try a winning edit on: more if edits have side effects."""
     beliefs = Beliefs.of(lab)
     to_learn_the_rate = 2 if beliefs.tally["checked"] < 4 else 1
     for_side_effects = 220 * (beliefs.side_effects - _TOLERABLE_SIDE_EFFECTS)
     wanted = min(_MOST_CHECKS, max(to_learn_the_rate, for_side_effects))
     if (spare := lab.budget.rollouts_to_spare) is not None:
-        wanted = min(wanted, max(1, spare / _SHARE_OF_WHAT_IS_LEFT))
+        to_come = min(_NEAR_FUTURE, lab.settings.iterations - len(lab.history.screenings) - 1)
+        beyond_the_aims = spare - _BARE_TURN * to_come
+        wanted = min(
+            wanted, max(0, beyond_the_aims / _A_CHECK), max(1, spare / _SHARE_OF_WHAT_IS_LEFT)
+        )
     return round(wanted)
 
 
@@ -153,7 +159,7 @@ def _fixes_any(heat: _Heat, shown: Sequence[Case], near: Sequence[Case]) -> bool
 
 def _judge_side_effects(heat: _Heat, near: Sequence[Case]) -> Outcome:
     """Only a case that passes can break. Failing ones are drawn only to set against such losses."""
-    lab, checks = heat.lab, fewest_checks(heat.lab)
+    lab, checks = heat.lab, _checks(heat.lab)
     at_risk = [case for case in near if case.key not in heat.gaps and _passes(heat, case)]
     marked = [case for case in lab.train if case.must_pass]
     chosen = list({c.key: c for c in at_risk[: checks // 2] + marked}.values())
@@ -196,7 +202,7 @@ def _draw(
     """The gaps on the first few cases. A single change is no pattern, so it draws as many again."""
     moves: list[float] = []
     step = min(wanted, _CHECKS_AT_ONCE)
-    for start in range(0, max(1, min(len(cases), 2 * wanted)), step):
+    for start in range(0, max(1, min(len(cases), 2 * wanted)), max(1, step)):
         batch = cases[start : start + step]
         heat.run([*batch, *(() if start else along_with)], _UNAIMED)
         moves += [heat.gaps[case.key] for case in batch if case.key in heat.gaps]

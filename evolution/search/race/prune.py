@@ -25,6 +25,8 @@ _MOST_CASES = 6
 _ALONE, _TOGETHER = Bar(same=0.7, different=1.9), Bar(same=1.2, different=2.6, to_differ=3)
 _FEWEST_ROLLOUTS = 3
 """A hunk has won a race already, so it keeps its place unless this many show it to be idle."""
+_LEAST, _LEAST_NOISY = 60, 20
+"""Rollouts for trying hunks, if a share of the search's gives fewer. Untried hunks stay."""
 
 
 class Pruning:
@@ -38,12 +40,18 @@ class Pruning:
         self._cases = {n: self._cases_of(self._edits[n]) for n in self._hunks}
         self._fixes = {n: fixed for n in self._hunks if (fixed := self._earned(self._edits[n]))}
         self._dropped: set[int] = set()
+        spent = len(lab.evaluator.log)
+        allowed = (
+            max(_LEAST_NOISY, spent // 4) if Beliefs.of(lab).has_varied else max(_LEAST, spent)
+        )
+        self._stops_at = spent + allowed
 
     def smallest(self) -> Candidate:
         """Hunks for different cases are tried at the same time, and then taken out together."""
         if len(self._hunks) < 2:
             return self._whole
         groups = self._groups([n for n in self._hunks if n not in self._fixes])
+        groups.sort(key=lambda group: all(self._near(self._edits[n]) for n in group))
         with ThreadPoolExecutor(self._lab.settings.workers, "lane") as lanes:
             idle = [group for group in lanes.map(self._idle_among, groups) if group]
         while len(idle) > 1:
@@ -108,10 +116,17 @@ class Pruning:
         return [members for members, _ in groups]
 
     def _idle_among(self, group: Sequence[int]) -> set[int]:
-        """The longest is tried first, and of equals the oldest."""
+        """First those that no case seems to need. Then the longest, and of equals the oldest."""
         idle: set[int] = set()
-        for number in sorted(group, key=lambda n: (-len("".join(self._edits[n].lines)), n)):
-            cases = self._cases_for({number, *idle})
+
+        def place(n: int) -> tuple[bool, int, int]:
+            return bool(self._near(self._edits[n])), -len("".join(self._edits[n].lines)), n
+
+        for number in sorted(group, key=place):
+            if len(self._lab.evaluator.log) >= self._stops_at:
+                break
+            own = [*self._cases[number], *self._near(self._edits[number])]
+            cases = [case for case in self._cases_for({number, *idle}) if case in own]
             for least in (1, math.ceil(_FEWEST_ROLLOUTS / max(1, len(cases)))):
                 gaps = self._gaps({number, *idle}, cases, replace(_ALONE, least=least))
                 if gaps is None or sum(gaps.values()) < 0:

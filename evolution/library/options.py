@@ -17,6 +17,7 @@ SETTINGS = (
     *("optimizer", "proposer", "objective", "margin", "iterations", "repairs", "schedule"),
     *("max_rollouts", "repeats", "timeout", "workers", "seed", "out", "transfer_dataset"),
     *("optimizer_model", "judge_model", "api_base", "optimizer_api_base", "judge_api_base"),
+    *("optimizer_reasoning_effort", "judge_reasoning_effort", "price"),
 )
 _PARAMETERS = {
     "agent": ("text", "request"),

@@ -7,6 +7,7 @@ from typing import Any
 from dspy._vendor.lm15.types import EFFORT_THINKING_BUDGETS
 from dspy.clients.costs import estimate_cost
 from dspy.lm15 import Request, Response
+from dspy.lm15 import Usage as Tokens
 
 from evolution.domain.price import FREE
 from evolution.domain.rollout import Usage
@@ -32,7 +33,9 @@ def unknown_usage(terms: Terms) -> Usage:
 
 def usage_of(response: Response, terms: Terms, route: Any) -> Usage:
     """The cost that the provider states, else that of the tokens at each kind's price."""
-    used, stated = response.usage, _stated_usd(response)
+    raw = (response.provider_data or {}).get("usage")
+    raw = raw if isinstance(raw, dict) else {}
+    used, stated = _tokens(response.usage, raw), _stated_usd(raw)
     has_content = any(getattr(part, "text", True) for part in response.message.parts)
     # Some gateways report zero for what they did not count.
     if (
@@ -44,7 +47,7 @@ def usage_of(response: Response, terms: Terms, route: Any) -> Usage:
     cached, stored = used.cache_read_tokens or 0, used.cache_write_tokens or 0
     cost = None
     if terms.is_list_price and route:
-        named = replace(response, model=route.model)
+        named = replace(response, model=route.model, usage=used)
         cost, _ = estimate_cost(named, provider=route.provider, requested_model=route.model)
     if cost is None and terms.price:
         cost = terms.price.of(used.input_tokens, used.output_tokens, cached, stored)
@@ -58,10 +61,26 @@ def usage_of(response: Response, terms: Terms, route: Any) -> Usage:
     )
 
 
-def _stated_usd(response: Response) -> float | None:
-    usage = (response.provider_data or {}).get("usage")
-    if not isinstance(usage, dict):
-        return None
+def _tokens(used: Tokens, raw: dict[str, Any]) -> Tokens:
+    """Gateways leave out Claude's cache counts when they are zero, or add them to chat's usage."""
+    names = "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"
+    fresh, cached, stored = (
+        n if isinstance(n := raw.get(name), int) and n > 0 else 0 for name in names
+    )
+    read = fresh + cached + stored if used.input_tokens is None else used.input_tokens
+    cached, stored = used.cache_read_tokens or cached, used.cache_write_tokens or stored
+    if cached + stored > read:
+        return used
+    return replace(
+        used,
+        input_tokens=read,
+        cache_read_tokens=cached,
+        cache_write_tokens=stored,
+        total_tokens=None,
+    )
+
+
+def _stated_usd(usage: dict[str, Any]) -> float | None:
     parts = [usage.get("cost")]
     if usage.get("is_byok"):  # With the user's own key, OpenRouter's cost is only its fee.
         parts.append((usage.get("cost_details") or {}).get("upstream_inference_cost"))

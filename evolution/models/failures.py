@@ -24,10 +24,11 @@ _BROKEN_OFF = re.compile(
 
 def explained(error: Any, where: str, *, key_works: bool) -> Exception:
     """`key_works` says that this server has answered before."""
-    message = error.message or type(error).__name__
+    # DSPy appends advice for programmers.
+    message = error.message.partition("\n\n  To fix:")[0].strip() or type(error).__name__
     said = f"{scrub(where)}: {shorten(scrub(message), 400)}"
-    codes = {error.status, int(code) if (code := str(error.provider_code)).isdecimal() else None}
-    if isinstance(error, dspy.LMBillingError):
+    codes = _codes(error)
+    if isinstance(error, dspy.LMBillingError) or 402 in codes or "credit balance" in message:
         return RunError(f"No credit is left for {said}\nAdd credit, or name another model.")
     # First, since DSPy takes a limit on tokens a minute for a request that is too long.
     if isinstance(error, dspy.LMRateLimitError) or 429 in codes:
@@ -59,7 +60,13 @@ def may_be_billed(error: Any) -> bool:
     unsent = ConnectError, ConnectTimeout, dspy.LMConfigurationError, dspy.LMUnsupportedFeatureError
     if isinstance(cause, unsent) or isinstance(error, (*unsent, dspy.LMRateLimitError)):
         return False
-    return error.status in (None, 200, *_AFTER_THE_WORK)
+    return _codes(error) <= {200, *_AFTER_THE_WORK}
+
+
+def _codes(error: Any) -> set[int]:
+    """OpenRouter may put the real status in the body of a 200."""
+    given = str(error.status), str(error.provider_code)
+    return {int(code) for code in given if re.fullmatch(r"[2-5]\d\d", code)}
 
 
 def ending_of(response: Response) -> tuple[Literal["whole", "limit", "broken"], str]:
@@ -72,7 +79,7 @@ def ending_of(response: Response) -> tuple[Literal["whole", "limit", "broken"], 
         or first.get("finish_reason")
         or first.get("finishReason")
         or raw.get("stop_reason")
-        or (raw.get("incomplete_details") or {}).get("reason")
+        or raw.get("incomplete_details")
         or raw.get("status")
         or ""
     ).lower()

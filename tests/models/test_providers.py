@@ -10,6 +10,7 @@ import pytest
 from dspy.lm15 import FunctionTool, Message, Request
 from support.server import Fail, Raw, session_for
 
+from evolution.cli.commands.examine import examine
 from evolution.domain.errors import (
     BudgetSpent,
     CallError,
@@ -18,6 +19,7 @@ from evolution.domain.errors import (
     RateLimitError,
     RunError,
 )
+from evolution.domain.progress import Progress
 from evolution.domain.rollout import Usage
 from evolution.domain.settings import Settings
 from evolution.models import providers
@@ -71,6 +73,17 @@ def test_anthropic_is_asked_to_cache_and_each_kind_of_token_has_its_price(server
     assert body["system"][0]["cache_control"] and body["messages"][0]["content"][0]["cache_control"]
     assert (used.input_tokens, used.cached_tokens, used.cache_write_tokens) == (10_000, 9000, 900)
     assert used.cost_usd == pytest.approx((100 * 3 + 9000 * 0.3 + 900 * 3.75 + 100 * 15) / 1e6)
+
+
+def test_cache_counts_are_read_where_gateways_put_them_or_leave_them_out(asking):
+    bare = {"content": [{"type": "text", "text": "south"}]}
+    bare["usage"] = {"input_tokens": 1000, "output_tokens": 100}
+    _, direct = asking(Raw(bare), "anthropic/claude-sonnet-4-5")
+    reply = chat(usage={"cache_creation_input_tokens": 8000})
+    _, behind = asking(reply, "openai/my-claude", price=("my-claude=4,0",))
+
+    assert direct.ask("Where?").usage.cost_usd == pytest.approx(0.0045)
+    assert behind.ask("Where?").usage.cost_usd == pytest.approx((2000 * 4 + 8000 * 5) / 1e6)
 
 
 def test_claude_behind_a_gateway_is_marked_too_and_a_stated_cost_is_the_cost(server, asking):
@@ -194,6 +207,7 @@ def test_a_model_that_runs_out_of_room_to_think_gets_more_and_keeps_it(server, a
         (Fail(529, "Overloaded"), RateLimitError, 0),
         (Fail(403, "Your input was flagged by moderation"), CallError, 0),
         (Fail(403, "Forbidden"), RunError, 0),
+        (Fail(400, "Your credit balance is too low"), RunError, 0),
         (Fail(500), CallError, 0),
         (Fail(504), CallError, None),
     ],
@@ -267,3 +281,13 @@ def test_the_user_is_told_before_a_providers_key_goes_elsewhere(server, asking, 
 
     assert f"OPENAI_API_KEY will be sent to {server.url}" in note and server.requests == []
     assert providers.Server(Endpoint("openai/x", "https://api.openai.com/v1"), 1).warning() is None
+
+
+def test_doctor_warns_of_a_model_that_is_retiring(server):
+    def finding(model):
+        found = examine(Settings(eval_model=model, api_base=server.url), False, Progress())
+        return next(finding for finding in found if finding.subject == "agent")
+
+    old = finding("openai/gpt-4o-mini")
+    assert old.status == "note" and "2027-01-14" in old.detail
+    assert finding("openai/gpt-6-luna").status == "ok"

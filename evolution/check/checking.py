@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from evolution.agents.hermes.install import ENTRY
 from evolution.check.base import Change, changes
 from evolution.check.edition import Edition
 from evolution.check.finding import Finding, errors, listed
@@ -55,13 +56,15 @@ def since_commit(
     from evolution.check.comparing import Comparer
 
     here = repository_of(Path.cwd())
-    named = settings.repo or (here.root if here else os.environ.get("HERMES_AGENT_REPO") or ".")
+    named = settings.repo or os.environ.get("HERMES_AGENT_REPO") or (here.root if here else ".")
     [(place, skills)] = shelves(Path(named)).items()
     with ExitStack() as cleanup:
         commit = Commit(place, ref, progress.note, cleanup)
         skills = commit.seen_by_git(skills)
         base, comparer = commit.base_of(skills), Comparer(settings, progress)
         verdicts = judged(base, skills, place, settings, partial(comparer, base))
+    if not verdicts:
+        progress.note(f"No skill has changed since {ref}.")
     names, findings = [*accept, *commit.accepted()], []
     for change, own in verdicts.items():
         kinds = LOSSES if any(map(change.is_named, names)) else ()
@@ -74,7 +77,16 @@ def since_last(settings: Settings, progress: Progress, accept: Collection[str] =
     from evolution.check.comparing import Comparer
 
     comparer, changed, findings = Comparer(settings, progress), [], []
-    for place, skills in shelves(settings.repo).items():
+    found = shelves(settings.repo)
+    # Hermes loads nothing from its checkout. An update changes that, and the copies made from it.
+    checkouts = [place for place in found if not settings.repo and (place / ENTRY).exists()]
+    released = {skill.content.id for place in checkouts for skill in found.pop(place)}
+
+    def is_taken(change: Change) -> bool:
+        is_an_update = bool(change.after and change.after.content.id in released)
+        return is_an_update or any(map(change.is_named, accept))
+
+    for place, skills in found.items():
         with snapshot_of(place) as snapshot:
             if snapshot.is_new:
                 standing = surveyed({place: skills}, settings, progress.note).findings
@@ -86,10 +98,12 @@ def since_last(settings: Settings, progress: Progress, accept: Collection[str] =
                 )
                 continue
             base = snapshot.base_of(skills)
-            taken = [c for c in changes(base.skills, skills) if any(map(c.is_named, accept))]
+            taken = list(filter(is_taken, changes(base.skills, skills)))
             if taken:
                 snapshot.keep(taken)
-                progress.note(f"Accepted: {listed(change.skill.name for change in taken)}.")
+                progress.note(
+                    f"Now part of the base: {listed(change.skill.name for change in taken)}."
+                )
                 base = snapshot.base_of(skills)
             compare = partial(_remembered, snapshot, comparer, partial(comparer, base))
             verdicts = judged(base, skills, place, settings, compare)

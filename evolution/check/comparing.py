@@ -1,5 +1,6 @@
 """Run each changed skill's cases before and after, within one budget for the whole check."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ from evolution.check.evals import (
     Evals,
     edits_to_cases,
     evals_in,
+    is_a_neighbours,
     name_of,
     requests_about,
     saved_cases,
@@ -22,10 +24,11 @@ from evolution.check.survey import Report
 from evolution.domain.case import Case, fingerprint
 from evolution.domain.errors import EvolveError, InputError, RunError
 from evolution.domain.progress import Progress
-from evolution.domain.settings import Settings
+from evolution.domain.settings import Settings, flag_name
 from evolution.phases import RunRequest
 from evolution.skills.cases import OF_A_REPLY
 from evolution.skills.find import FILE_NAME, Skill, why_unusable
+from evolution.store.ledger import Ledger
 
 if TYPE_CHECKING:
     from evolution.flow.job import Job
@@ -34,6 +37,23 @@ if TYPE_CHECKING:
     from evolution.session import Session
 
 NOT_COMPARED = "not_compared"
+
+
+class _Within(Progress):
+    """A comparison's progress, less its advice about flags that a check does not have."""
+
+    def __init__(self, outer: Progress) -> None:
+        self._outer = outer
+
+    def note(self, text: str) -> None:
+        if set(re.findall(r"--[a-z-]+", text)) <= set(map(flag_name, COMPARISON_FLAGS)):
+            self._outer.note(text)
+
+    def stage(self, name: str) -> None:
+        self._outer.stage(name)
+
+    def update(self, **figures: object) -> None:
+        self._outer.update(**figures)
 
 
 class Comparer:
@@ -54,6 +74,8 @@ class Comparer:
         old, new = change.before, change.after
         if not (old and new) or old.content == new.content:
             return None
+        if _was_proven(old, new):
+            return Compared("", [], is_no_worse=True)
         is_wanted = change.reaches_agent and (self._has_agent or self._is_strict)
         if not (is_wanted or any(map(holds_cases, new.content.changed_from(old.content)))):
             return None
@@ -119,7 +141,7 @@ class Comparer:
         except InputError as error:  # As when the agent does not say which skill it loaded.
             detail = f"The description was not tried against its neighbours: {error}"
             return [skill.found(NOT_COMPARED, "warning", detail, at="description")]
-        intro = "With the new description, it takes other requests than it did. "
+        intro = "The new description changes which requests load it. "
         return list(self._findings(skill, result, requests, intro)) if result else []
 
     def _run(
@@ -139,7 +161,9 @@ class Comparer:
         title = f"{skill.name}'s description" if of_description else skill.name
         settings = self._with_what_is_left()
         self._progress.note(f"Comparing {title} before and after.")
-        result = start.start(RunRequest("check", skill.name, {}, prepare), settings, self._progress)
+        result = start.start(
+            RunRequest("check", skill.name, {}, prepare), settings, _Within(self._progress)
+        )
         if result.reason == "budget":
             raise RunError(f"{result.summary} Raise --max-rollouts or --max-cost.")
         self._lines.append(f"{title}: {result.verdict}. {result.summary} See {result.out}")
@@ -165,19 +189,22 @@ class Comparer:
     def _findings(
         self, skill: Edition, result: "Result", cases: Sequence[Case], intro: str
     ) -> Iterator[Finding]:
-        named = {case.id or case.where: name_of(case) for case in cases}
-        broken = [
-            f"{named.get(b.case, b.case)} passed {b.passes_before} of {b.runs} runs before and "
-            f"{b.passes_after} after{'' if b.is_sure else ' (which may be luck)'}"
-            for b in result.broken_cases
-        ]
-        which = f" From passing to failing: {listed(broken, 12)}." if broken else ""
-        is_lost = result.verdict == "regressed" or any(
-            refusal.guardrail == "must_pass" for refusal in result.rejected
+        named = {case.id or case.where: case for case in cases}
+        broken = [(named[one.case], one) for one in result.broken_cases]
+        is_lost = (
+            result.verdict == "regressed"
+            or any(refusal.guardrail == "must_pass" for refusal in result.rejected)
+            or any(one.is_sure and is_a_neighbours(case) for case, one in broken)
         )
+        each = (
+            f"{name_of(case)} passed {one.passes_before} of {one.runs} runs before and "
+            f"{one.passes_after} after{'' if one.is_sure or is_lost else ', which may be luck'}"
+            for case, one in broken
+        )
+        which = f"From passing to failing: {listed(each, 12)}. " if broken else ""
         if is_lost or broken:
             level: Level = "error" if is_lost or self._is_strict else "warning"
-            yield skill.found(REGRESSED, level, f"{intro}{result.summary}{which}")
+            yield skill.found(REGRESSED, level, f"{intro}{which}{result.summary}")
         elif result.verdict == "blocked":
             yield self._skipped(skill, result.summary)
         elif self._is_strict and not result.is_no_worse(self._settings.margin):
@@ -188,6 +215,16 @@ class Comparer:
         if self._is_strict:
             return skill.found(UNPROVEN, "error", detail)
         return skill.found(NOT_COMPARED, "warning", detail)
+
+
+def _was_proven(old: Edition, new: Edition) -> bool:
+    """Whether this very change is one that a search here proved, as `evolve apply` installs."""
+    return any(
+        run.get("verdict") in ("improved", "shorter")
+        and (run.get("base"), run.get("candidate")) == (old.content.id, new.content.id)
+        and run.get("optimizer")
+        for run in Ledger(f"skill:{new.name}").runs()
+    )
 
 
 def _is_unharmed(result: "Result") -> bool:

@@ -16,6 +16,7 @@ from evolution.skills.target import SkillTarget
 from evolution.text.lines import words
 
 _NEIGHBOURS, _REQUESTS_EACH, _OWN_REQUESTS = 5, 3, 10
+_NEIGHBOURS_CASE = "a neighbour's case"
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,11 +80,17 @@ def requests_about(skill: Edition, own: Sequence[Case], base: Base) -> list[Case
     for other in sorted(others, key=nearness, reverse=True)[:_NEIGHBOURS]:
         cases = evals_in(base.folder_of(other), lambda _: None).cases
         wanted = [case for case in cases if case.should_trigger is not False][:_REQUESTS_EACH]
+        requests += [
+            replace(_request(c, False, other.name), where=_NEIGHBOURS_CASE) for c in wanted
+        ]
         if not wanted and other.description:
-            asked = f"I need help with this: {other.description}"
-            wanted = [Case(task_input=asked, where="description")]
-        requests += [_request(case, False, other.name) for case in wanted]
+            made_up = Case(task_input=f"I need help with this: {other.description}", id="purpose")
+            requests.append(_request(made_up, False, other.name))
     return list({case.question: case for case in reversed(requests)}.values())[::-1]
+
+
+def is_a_neighbours(case: Case) -> bool:
+    return case.where == _NEIGHBOURS_CASE
 
 
 def name_of(case: Case) -> str:

@@ -9,6 +9,10 @@ import pytest
 from support.checks import findings, kinds, prose, run, skill_text, write
 from support.project import snapshot
 
+from evolution.check.checking import check_all, since_last
+from evolution.domain.progress import Progress
+from evolution.domain.settings import Settings
+
 PARTS = {
     title: f"## {title}\n\n{prose(title, 8)}\n" for title in ("Steps", "Limits", "Safety", "Notes")
 }
@@ -184,6 +188,18 @@ def test_hermess_ledger_says_who_and_gives_its_rollback_only_for_the_whole_chang
     [found] = last(installed)
     assert "outside Hermes's ledger" in found["detail"]
     assert found["detail"].endswith("--undo docks")
+
+
+def test_an_update_of_hermes_is_not_the_agents_edit(installed, monkeypatch):
+    monkeypatch.chdir(installed.parents[3])
+    checkout = installed.parents[2] / "hermes-agent"
+    write(checkout, {"run_agent.py": "", **{f"skills/docks/{k}": v for k, v in FILES.items()}})
+    check_all(Settings(), print)
+
+    write(installed, {"SKILL.md": GUTTED})
+    assert since_last(Settings(), Progress()).exit_status == 3
+    write(checkout, {"skills/docks/SKILL.md": GUTTED})
+    assert since_last(Settings(), Progress()).findings == []
 
 
 def test_a_snapshot_that_cannot_be_read_is_named(installed, tmp_path):

@@ -8,8 +8,11 @@ from pathlib import Path
 
 import pytest
 import yaml
+from support import runs
 from support.checks import findings, kinds, prose, run, skill_text, write
 from support.project import AGENT, DOCKS, HEAD, RULES, case, route
+
+from evolution.domain.settings import Settings
 
 GATES = Path(__file__).parents[2] / "gates"
 SKILL, EVALS = "skills/triage/SKILL.md", "skills/triage/evals/cases.jsonl"
@@ -159,3 +162,20 @@ def test_the_hook_refuses_a_gutted_skill(project, repo, with_evolve, monkeypatch
     assert b"lost_content" in refused.value.stderr
     monkeypatch.setenv("EVOLVE_ACCEPT", "triage")
     project.commit({})
+
+
+def test_a_change_that_a_search_proved_is_no_loss(project, tmp_path):
+    home, lean = tmp_path / "installed", HEAD + RULES + prose("padding", 4)
+    write(home, {SKILL: HEAD + prose("padding", 14)})
+    run(home)
+    write(home, {SKILL: lean})
+    assert kinds(home, "--base", "last") == [("triage", "lost_content", "error")]
+    run(home, "--undo", "triage")
+    flags = {"agent_cmd": AGENT, "proposer_cmd": project.replacing(lean), "iterations": 1}
+    settings = Settings(repo=home, dataset_path=str(project.cases), **flags)
+
+    assert runs.evolve("skill", "triage", {"skill": "triage"}, settings)["verdict"] == "improved"
+    write(home, {SKILL: lean})
+
+    assert kinds(home, "--base", "last") == [("triage", "lost_content", "warning")]
+    assert kinds(home, "--base", "last") == []

@@ -94,7 +94,8 @@ def test_a_compiled_skill_is_a_copy_with_the_text_that_was_proven(skill, server,
 
     assert isinstance(better.result, evolution.Result) and better.result.verdict == "improved"
     assert (program.text, better.text) == (HEAD + BODY, HEAD + BODY + RULES)
-    assert {request.system for request in server.requests} == {program.text, better.text}
+    unseen = [r for r in server.requests if r.user not in shown]
+    assert {program.text, better.text} <= {request.system for request in unseen}
     assert (skill / "SKILL.md").read_bytes().decode() == HEAD + BODY
     held = better.result.record["scores"]["holdout"]["cases"]
     assert shown and shown < {e.task_input for e in examples()} and len(shown) <= 28 - held

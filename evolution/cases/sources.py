@@ -58,9 +58,14 @@ class Gathered:
 
 
 def gather(
-    session: Session, target: Target, sources: Sources | None = None, wanted: int | None = None
+    session: Session,
+    target: Target,
+    sources: Sources | None = None,
+    wanted: int | None = None,
+    *,
+    most: Callable[[], int | None] = lambda: None,
 ) -> Gathered:
-    """`wanted` is how many cases to have written, if any are."""
+    """`wanted` is how many cases to have written, if any are, and `most` what the limits allow."""
     sources = sources or Sources()
     spec, (named, found) = sources.spec or _usual_spec(target), _named(session, target, sources)
     if "auto" in named:
@@ -75,6 +80,7 @@ def gather(
     complaints = _complaints(session, target, sources, spec, history)
     if complaints.each or "synthetic" in named:
         number = wanted or _wanted(target, FOR_COMPLAINTS if complaints.each else WRITTEN_CASES)
+        number = min(number, most() or number)
         specs = complaints.specs(spec, number) if complaints.each else {spec: number}
         try:
             write = partial(written_cases, session, target, specs, sources.why_unsound)

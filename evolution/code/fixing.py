@@ -97,7 +97,7 @@ class _FixSearch(ScoreSearch):
 
     def __call__(self) -> Found:
         lab, repeats = self.lab, self.plan.repeats
-        if refusal := self.plan.refusal(lab.settings.max_rollouts):
+        if refusal := self.plan.refusal:
             return ended(lab.base, refusal)
         lab.progress.stage("Running the reproduction on the baseline")
         if (passes := self._passes(lab.base)) == repeats:

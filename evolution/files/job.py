@@ -19,6 +19,7 @@ from evolution.files import find
 from evolution.files.measuring import measuring_job
 from evolution.files.objective import Objective, Step, read_objective
 from evolution.files.target import FilesTarget, warn_the_reviewer
+from evolution.flow.budgeting import most_cases
 from evolution.flow.groundwork import publisher_for, require_proposer
 from evolution.flow.job import Job
 from evolution.flow.lineage import keep_lineage
@@ -60,7 +61,7 @@ def prepare(
     _agent(session, target, ())  # What it lacks shows before cases are paid for.
     require_proposer(session)
     publisher_for(session, target)
-    cases = gather(session, target).cases
+    cases = gather(session, target, most=partial(most_cases, session, target, runner)).cases
     # A check runs in the rollout's folder, so it reaches these files only by their whole path.
     root = str(target.origin.root)
     _freeze_scorers(session, target, [c.check for c in cases if c.check and root in c.check])

@@ -100,7 +100,7 @@ class _MeasuredSearch(ScoreSearch):
 
     def __call__(self) -> Found:
         lab, limit = self.lab, self.lab.settings.max_rollouts
-        if refusal := self.plan.refusal(limit):
+        if refusal := self.plan.refusal:
             return ended(lab.base, refusal)
         lab.progress.stage("Measuring the baseline")
         (baseline,) = lab.measure(lab.base, lab.train)

@@ -23,7 +23,7 @@ from evolution.core.must_pass import must_pass_check
 from evolution.core.proof.interval import ALPHA
 from evolution.core.proof.looks import DEFAULT_REPEATS
 from evolution.core.proof.paired import run_pairs
-from evolution.core.proof.plan import NO_SKILL_SAMPLE, Plan, ProofSize, Wants, plan_run, reach
+from evolution.core.proof.plan import NO_SKILL_SAMPLE, Plan, ProofSize, Wants, reach
 from evolution.core.proof.verdict import Verdict
 from evolution.domain.candidate import Candidate, Target, label_of
 from evolution.domain.case import Case
@@ -32,6 +32,7 @@ from evolution.domain.errors import InputError
 from evolution.domain.rollout import Agent, identity_of
 from evolution.flow import resources
 from evolution.flow.baselines import reuse_baseline
+from evolution.flow.budgeting import Purse, planned
 from evolution.flow.first_look import (
     FirstLook,
     Repair,
@@ -45,6 +46,7 @@ from evolution.flow.proving import PairedProver, has_a_fixed_proof
 from evolution.flow.remarks import sample_without
 from evolution.flow.searching import CaseSearch, Given
 from evolution.flow.transfer import Transfer
+from evolution.models.estimates import unit_costs
 from evolution.search.brief import Proposer
 from evolution.search.cuts import Cutter
 from evolution.search.method import Method
@@ -110,20 +112,25 @@ def search_job(session: Session, setup: Setup) -> Job:
     # A guardrail on the holdout, such as that of each tool's rate, needs to see all of it.
     is_whole = any(guardrail.stage == "holdout" for guardrail in setup.guardrails)
     is_whole = is_whole or has_a_fixed_proof(session.journal)
-    size = ProofSize(dataset.holdout, settings.repeats, is_whole)
+    each = unit_costs(
+        session.models, settings, target, setup.agent, dataset.cases, extra_calls=method.extra_calls
+    )
+    purse = Purse(session.budget, each, settings.iterations)
+    wants = Wants(
+        search=method.rollouts(lab),
+        least_search=method.least(lab),
+        no_skill=min(NO_SKILL_SAMPLE, len(dataset.holdout)) if setup.absent else 0,
+        transfer=transfer.rollouts,
+        resources=len(setup.resources),
+    )
+    usual = purse.usual_rollouts and purse.usual_rollouts - wants.search - wants.no_skill
+    size = ProofSize(dataset.holdout, settings.repeats, is_whole, usual)
     prover = PairedProver(session, evaluator, target, size, transfer.rollouts)
     alpha = prover.alpha()
 
     def plan_now() -> Plan:
-        wants = Wants(
-            search=method.rollouts(lab),
-            least_search=method.least(lab),
-            no_skill=min(NO_SKILL_SAMPLE, len(dataset.holdout)) if setup.absent else 0,
-            transfer=transfer.rollouts,
-            resources=len(setup.resources),
-        )
-        plan = plan_run(dataset, size, wants, session.budget.rollout_limit)
-        proposals = method.proposals_within(lab, plan.search)
+        plan = planned(purse, dataset, size, wants)
+        proposals = min(purse.proposals_paid_for(), method.proposals_within(lab, plan.search))
         return replace(plan, alpha=alpha, proposals=proposals, extra_calls=method.extra_calls)
 
     in_order = [*lab.train, *dataset.val] if method.validates_last else [*dataset.val, *lab.train]
@@ -169,7 +176,9 @@ def comparison_job(session: Session, setup: Setup, after: Candidate) -> Job:
     transfer = Transfer(session, evaluator, dataset, grader, setup.agent_for)
     size, compared = ProofSize(dataset.holdout, settings.repeats, True), target.base.id + after.id
     prover = PairedProver(session, evaluator, target, size, transfer.rollouts, compared)
-    plan = plan_run(dataset, size, Wants(transfer=transfer.rollouts), settings.max_rollouts)
+    each = unit_costs(session.models, settings, target, setup.agent, dataset.cases)
+    purse = Purse(session.budget, each, 0)
+    plan = planned(purse, dataset, size, Wants(transfer=transfer.rollouts))
     guardrails = [
         *(replace(cheap, stage="finalist") for cheap in (SECRETS, LIMITS)),
         MUST_PASS,
@@ -178,7 +187,7 @@ def comparison_job(session: Session, setup: Setup, after: Candidate) -> Job:
     ]
     return Job(
         target=target,
-        search=Given(target.base, after, plan, settings.max_rollouts),
+        search=Given(target.base, after, plan),
         guardrails=Guardrails(target, guardrails),
         prover=prover,
         remarks=(

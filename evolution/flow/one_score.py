@@ -72,7 +72,7 @@ def plan_for(lab: Lab, method: Method, *, repeats: int, proof: int, alpha: float
         alpha=alpha,
         proposals=method.proposals_within(lab, search),
         extra_calls=method.extra_calls,
-    )
+    ).under(limit)
 
 
 def method_for(settings: Settings) -> Method:

@@ -29,11 +29,10 @@ class Given:
     base: Candidate
     given: Candidate
     plan: Plan
-    max_rollouts: int | None
 
     def __call__(self) -> Found:
         same = verdict.unproven("no_gain", "the two versions are the same, byte for byte")
-        if why := self.plan.refusal(self.max_rollouts) or (self.given == self.base and same):
+        if why := self.plan.refusal or (self.given == self.base and same):
             return ended(self.given, why)
         finalists, repeats = [Finalist(self.given)], self.plan.repeats
         return Found(finalists=finalists, why_none=lambda: same, shown=self.given, repeats=repeats)
@@ -142,7 +141,7 @@ class CaseSearch(MethodSearch):
 
     def __call__(self) -> Found:
         lab = self.lab
-        if refusal := self.plan_now().refusal(lab.settings.max_rollouts):
+        if refusal := self.plan_now().refusal:
             return ended(lab.base, refusal)
         self.record_splits()
         plan = self.plan_now()

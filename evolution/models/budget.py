@@ -76,9 +76,9 @@ class Budget:
     @property
     def rollout_limit(self) -> int | None:
         """How many rollouts the whole run can have, at what they have cost so far."""
-        if self.max_cost is None or not self._rollout_usd():
+        if self.max_cost is None or not self.rollout_usd:
             return self.max_rollouts
-        further = (self.max_cost - self.spent_usd) / (self._rollout_usd() * _PROOF_COST_ALLOWANCE)
+        further = (self.max_cost - self.spent_usd) / (self.rollout_usd * _PROOF_COST_ALLOWANCE)
         affordable = self.rollouts + int(further)
         return min(affordable, self.max_rollouts or affordable)
 
@@ -148,10 +148,12 @@ class Budget:
         if self.max_cost is None:
             return True
         rollouts = self._set_aside + self._kept_back
-        kept = rollouts * self._rollout_usd() * _PROOF_COST_ALLOWANCE
+        kept = rollouts * self.rollout_usd * _PROOF_COST_ALLOWANCE
         return self.spent_usd + sum(self._under_way) + worst_usd + kept <= self.max_cost
 
-    def _rollout_usd(self) -> float:
+    @property
+    def rollout_usd(self) -> float:
+        """The mean so far."""
         on_rollouts = self._spent_usd.get("agent", 0) + self._spent_usd.get("judge", 0)
         return on_rollouts / max(1, self._rollouts_ended)
 

@@ -16,6 +16,7 @@ from evolution.domain.candidate import Candidate, Origin, Target
 from evolution.domain.case import SCORING_FIELDS, Case
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Agent
+from evolution.flow.budgeting import most_cases
 from evolution.flow.complaints import complaint_job
 from evolution.flow.groundwork import publisher_for, require_proposer
 from evolution.flow.job import Job
@@ -141,7 +142,7 @@ def _setup(
     if len(arms) == 1:
         require_proposer(session)
         publisher_for(session, target)
-    gathered = gather(session, target, sources)
+    gathered = gather(session, target, sources, most=partial(most_cases, session, target, early))
     cases = gathered.cases
     if not command:
         cases = _scored_by(OF_A_REPLY, cases, session.note)
@@ -172,7 +173,7 @@ def _description_setup(
         require_proposer(session)
         publisher_for(session, target)
     target.shown_chars = agent.shown_chars
-    gathered = gather(session, target, sources)
+    gathered = gather(session, target, sources, most=partial(most_cases, session, target, agent))
     cases = gathered.cases
     if not command:
         cases = _scored_by(["should_trigger"], cases, session.note)

@@ -11,6 +11,7 @@ from evolution.core.guardrails import on_finalists, on_holdout
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Agent
+from evolution.flow.budgeting import most_cases
 from evolution.flow.groundwork import publisher_for
 from evolution.flow.job import Job
 from evolution.flow.on_cases import Setup, search_job
@@ -47,7 +48,7 @@ def setup_for(
     proposer, claims = proposer_for(session, target), ClaimsCheck(session, target)
     publisher_for(session, target)
     sources = Sources(spec=case_spec(target), from_history=partial(mined_cases, session, target))
-    cases = gather(session, target, sources).cases
+    cases = gather(session, target, sources, most=partial(most_cases, session, target, agent)).cases
     _require_known_tools(target, cases)
     return Setup(
         target=target,

@@ -21,11 +21,15 @@ def retry_alpha(failed_tries: int) -> float:
 
 
 def attended_alpha(ledger: Ledger, questions: Collection[str], compared: str | None) -> float:
-    """A try is a search, or a comparison of the same two versions. A proven gain ends a series."""
-    users, tries = ledger.holdout_users(questions), 0
+    """A try is a search, or a comparison of the same two versions, on mostly these cases.
+
+    A proven gain ends the series, and so does a holdout that has doubled.
+    """
+    asked, tries = set(questions), 0
     verdicts = {run["run"]: run["verdict"] for run in ledger.runs()}
     for use in ledger.rows("holdout_use"):
-        if use["run"] in users and use.get("compared") == compared:
+        is_the_same = 2 * len(asked.intersection(use["questions"])) > len(asked)
+        if is_the_same and use.get("compared") == compared:
             tries = 0 if verdicts.get(use["run"]) in ("improved", "shorter") else tries + 1
     return retry_alpha(tries)
 

@@ -8,8 +8,8 @@ from statistics import NormalDist, fmean, pvariance
 ALPHA = 0.05
 _MOST_VALUES = 200
 _POWER = 0.8
-_TYPICAL_VARIANCE = {1: 0.37, 3: 0.17}
-"""Of a case's difference, by repeats, in the simulated world of benchmarks/proof_rates.py."""
+_TYPICAL_VARIANCE = {1: 0.46, 3: 0.2}
+"""By repeats. With these the formula gives the power that benchmarks/proof_rates.py measures."""
 
 
 def lower_bound(differences: Sequence[float], alpha: float = ALPHA) -> float:

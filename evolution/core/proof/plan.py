@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evolution.core.dataset_builder import Dataset
 from evolution.core.proof import interval
@@ -14,9 +14,10 @@ from evolution.text.lines import count
 
 NO_SKILL_SAMPLE = 10
 _WITH_RETRIES = 1.03
-_FEWEST_UNITS = 12
+UNITS_FOR_25_POINTS = 46
+FEWEST_UNITS = 12
 """A proof that a limit cuts below this could show hardly any gain."""
-_MOST_FOR_ONE_PASS = 0.6
+MOST_FOR_ONE_PASS = 0.6
 _LIKELY_SHARE = 0.5
 """Of the rollouts between a proof's first look and its last, those that it usually takes."""
 
@@ -36,6 +37,8 @@ class Plan:
     """Below this limit there is no room for both one proposal and the proof."""
     after_the_choice: int = 0
     """What the finalists' checks must leave: the holdout's rollouts, and a transfer."""
+    shortfall: str | None = None
+    """Why the limits allow no proof."""
     units: int = 0
     """The independent held-out cases that the proof can afford."""
     alpha: float = interval.ALPHA
@@ -49,15 +52,19 @@ class Plan:
 
     @property
     def smallest_gain(self) -> float | None:
+        if self.shortfall:
+            return None
         return interval.provable_gain(self.units, self.repeats, self.alpha)
 
-    def refusal(self, max_rollouts: int | None) -> Verdict | None:
+    @property
+    def refusal(self) -> Verdict | None:
         """The verdict of a run that has too little to start."""
-        if max_rollouts and max_rollouts < self.least:
-            return unproven(
-                "budget", f"this run needs {self.least:,} rollouts, not {max_rollouts:,}"
-            )
-        return None
+        return unproven("budget", self.shortfall) if self.shortfall else None
+
+    def under(self, limit: int | None) -> "Plan":
+        if limit is None or limit >= self.least:
+            return self
+        return replace(self, shortfall=f"this run needs {self.least:,} rollouts, not {limit:,}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +75,9 @@ class ProofSize:
     repeats: int | None
     """Those that the user asked for."""
     meets_every_case: bool
+    usual: float | None = None
+    """With no limit: the rollouts that the usual budget leaves it. A gain of 25 points can still
+    be proved, whatever that is."""
 
     @property
     def units(self) -> int:
@@ -75,7 +85,7 @@ class ProofSize:
 
     @property
     def least(self) -> Look:
-        units = self.units if self.meets_every_case else min(self.units, _FEWEST_UNITS)
+        units = self.units if self.meets_every_case else min(self.units, FEWEST_UNITS)
         return Look(units, self.repeats or 1)
 
     def rollouts(self, look: Look) -> int:
@@ -83,6 +93,9 @@ class ProofSize:
 
     def within(self, rollouts: float | None) -> Look:
         """More cases come before more repeats, as they tell more."""
+        if rollouts is None and self.usual is not None and not self.repeats:
+            enough = self.rollouts(Look(min(self.units, UNITS_FOR_25_POINTS), 1))
+            rollouts = max(self.usual, _WITH_RETRIES * enough)
         if rollouts is None or not self.holdout:
             return Look(self.units, self.repeats or DEFAULT_REPEATS)
         passes = rollouts / _WITH_RETRIES / (2 * len(self.holdout))
@@ -118,7 +131,7 @@ def plan_run(dataset: Dataset, size: ProofSize, wants: Wants, limit: int | None)
     share: float | None = None
     if room is not None:
         one_pass = _WITH_RETRIES * size.rollouts(Look(size.units, size.least.repeats))
-        fair = max(room / 2, min(one_pass, _MOST_FOR_ONE_PASS * room))
+        fair = max(room / 2, min(one_pass, MOST_FOR_ONE_PASS * room))
         share = max(room - wants.search - wants.no_skill, min(fair, room - wants.least_search))
     most = size.within(share)
     proof, search, no_skill = size.rollouts(most), wants.search, wants.no_skill
@@ -143,6 +156,8 @@ def plan_run(dataset: Dataset, size: ProofSize, wants: Wants, limit: int | None)
 
 def reach(settings: Settings, plan: Plan) -> str:
     """What the planned proof can show, in a sentence."""
+    if plan.shortfall:
+        return f"The limit allows no proof: {plan.shortfall}."
     these = count(plan.units, "independent held-out case")
     if settings.objective == "shorter":
         needed = interval.fewest_cases_for_margin(settings.margin, plan.alpha)

@@ -14,10 +14,24 @@ import numpy as np
 
 from evolution.core.proof.allowance import RETRY_REPEATS, alpha_for
 from evolution.core.proof.interval import ALPHA, lower_bound
-from evolution.core.proof.looks import DEFAULT_REPEATS
+from evolution.core.proof.looks import DEFAULT_REPEATS, Look, level, looks_up_to
 
 WEEKS, GAIN_FROM, GAIN, FIRST_CASES = 52, 26, 0.2, 40
 LIFTED_RATE, MEAN_RATE = 0.95, 1.2 / 2.2
+
+
+def is_proved(changes: np.ndarray, alpha: float, *, is_fixed: bool) -> bool:
+    """At any look. Giving up early is left out, since it can only lower the rate."""
+    most = Look(*changes.shape)
+    looks = looks_up_to(most, repeats_are_fixed=is_fixed, meets_every_case=False)
+    for number, look in enumerate(looks, 1):
+        differences = changes[: look.units, : look.repeats].mean(axis=1)
+        own = level(looks[:number], most, alpha, is_last=look == most)
+        # A sum this far short of the normal test's bar cannot pass, and skipping saves minutes.
+        bar = 0.75 * NormalDist().inv_cdf(1 - own) * np.sqrt((differences**2).sum())
+        if differences.sum() > bar and lower_bound(list(differences), own) > 0:
+            return True
+    return False
 
 
 def weeks_with_a_win(seed: int, new_a_week: int, gain: float, by_allowance: bool) -> list[int]:
@@ -31,12 +45,8 @@ def weeks_with_a_win(seed: int, new_a_week: int, gain: float, by_allowance: bool
         held = FIRST_CASES + week * new_a_week
         alpha = alpha_for(week > 0, 0, 1) if by_allowance else ALPHA
         repeats = RETRY_REPEATS if by_allowance and week else DEFAULT_REPEATS
-        old, new = (rng.binomial(repeats, rates[:held]) for rates in (before, lifted))
-        differences = (new - old) / repeats
-        # A sum this far short of the normal test's bar cannot pass, and skipping saves minutes.
-        bar = 0.75 * NormalDist().inv_cdf(1 - alpha)
-        worth_testing = differences.sum() > bar * np.sqrt((differences**2).sum())
-        if worth_testing and lower_bound(list(differences), alpha) > 0:
+        old, new = (rng.random((held, repeats)) < r[:held, None] for r in (before, lifted))
+        if is_proved(new.astype(int) - old, alpha, is_fixed=repeats == RETRY_REPEATS):
             wins.append(week)
             break
     return wins

@@ -154,7 +154,8 @@ def show_quote(quote: dict[str, Any]) -> None:
     out.print(f"\nDry run for {quote['target']}: the set-up is sound, and no model was called.")
     out.print(f"Agent: {quote['agent']}")
     shares = ", ".join(f"{share:,} for the {use}" for use, share in rollouts.items() if share)
-    out.print(f"About {sum(rollouts.values()):,} rollouts: {shares}.")
+    total = f"About {sum(rollouts.values()):,} rollouts: {shares}."
+    out.print(total if rollouts else "The limit allows no proof, so the run would not start.")
     if quote["proposals"]:
         out.print(f"The search has room for about {count(quote['proposals'], 'proposal')}.")
     out.print(f"The lowest --max-rollouts that can reach a proof is {quote['least_rollouts']:,}.")

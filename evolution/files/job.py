@@ -58,7 +58,7 @@ def prepare(
     if not (settings.dataset_path or settings.eval_source or session.models.name("writer")):
         session.progress.note("With no cases, files can be scored by --score-cmd or --steps.")
     _freeze_scorers(session, target, [])
-    _agent(session, target, ())  # What it lacks shows before cases are paid for.
+    runner = _agent(session, target, ())  # What it lacks shows before cases are paid for.
     require_proposer(session)
     publisher_for(session, target)
     cases = gather(session, target, most=partial(most_cases, session, target, runner)).cases

@@ -131,6 +131,7 @@ def search_job(session: Session, setup: Setup) -> Job:
     def plan_now() -> Plan:
         plan = planned(purse, dataset, size, wants)
         proposals = min(purse.proposals_paid_for(), method.proposals_within(lab, plan.search))
+        proposals = 0 if plan.shortfall else proposals
         return replace(plan, alpha=alpha, proposals=proposals, extra_calls=method.extra_calls)
 
     in_order = [*lab.train, *dataset.val] if method.validates_last else [*dataset.val, *lab.train]

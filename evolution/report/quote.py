@@ -49,6 +49,8 @@ def quote_of(
 
 def _rollouts(session: Session, dataset: Dataset, plan: Plan) -> dict[str, int]:
     """The plan sets aside the most that each stage can take. This is what it is likely to take."""
+    if plan.shortfall:
+        return {}
     proof = plan.likely_proof
     is_steady = session.models.is_greedy
     if is_steady and not session.settings.repeats and len(dataset.holdout) > _SAMPLED_CASES:

@@ -9,7 +9,7 @@ ALPHA = 0.05
 _MOST_VALUES = 200
 _POWER = 0.8
 _TYPICAL_VARIANCE = {1: 0.46, 3: 0.2}
-"""By repeats. With these the formula gives the power that benchmarks/proof_rates.py measures."""
+"""By repeats. With these the formula gives the power that benchmarks/proof_worlds.py measures."""
 
 
 def lower_bound(differences: Sequence[float], alpha: float = ALPHA) -> float:

@@ -66,7 +66,7 @@ def _levels(sizes: tuple[int, ...], spent: tuple[float, ...]) -> tuple[float, ..
         return spent
     import numpy as np
 
-    grid = np.linspace(-6, 6, 2401)
+    grid = np.linspace(-6, 6, 1201)
     alive = (grid == grid[len(grid) // 2]).astype(float)
     levels, before = [], (0, 0.0)
     for size, total in zip(sizes, spent, strict=True):

@@ -23,6 +23,8 @@ class Phase:
     """The arguments for a target's name, if the monitor may start this phase."""
     runs_in_steps: bool = False
     """Whether --agent refine and --agent planner can run its cases."""
+    has_skill: bool = False
+    """Whether there is a skill to install, as --agent codex and its like need."""
 
 
 PHASES = {
@@ -33,6 +35,7 @@ PHASES = {
             "evolution.skills.evolve_skill:skill",
             "evolution.skills.job:prepare",
             weekly=lambda name: {"skill": name},
+            has_skill=True,
             runs_in_steps=True,
         ),
         Phase(
@@ -58,6 +61,7 @@ PHASES = {
             "compare",
             "evolution.skills.compare_skills:compare",
             "evolution.skills.job:prepare_comparison",
+            has_skill=True,
             runs_in_steps=True,
         ),
     )

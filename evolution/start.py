@@ -13,7 +13,7 @@ from evolution.core.pr_builder import slug
 from evolution.domain.candidate import label_of
 from evolution.domain.errors import BudgetSpent, InputError, RunError
 from evolution.domain.progress import Progress
-from evolution.domain.settings import Settings
+from evolution.domain.settings import CODING_AGENTS, Settings
 from evolution.flow.job import Job
 from evolution.flow.proving import WEEKLY_RUNS
 from evolution.flow.shipping import ship
@@ -67,6 +67,10 @@ def _prepared(
     if settings.agent in IN_STEPS and not (phase and phase.runs_in_steps):
         raise InputError(
             f"--agent {settings.agent} runs only a skill's body or `evolve files`. Drop it."
+        )
+    if settings.agent in CODING_AGENTS and not (phase and phase.has_skill):
+        raise InputError(
+            f"--agent {settings.agent} runs only a skill's cases. Drop it, or give --agent-cmd."
         )
     with open_session(settings, progress, slug(request.name)) as session:
         refuse_nested_runs(session)

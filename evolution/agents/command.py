@@ -4,18 +4,17 @@ import json
 import math
 import os
 import re
-import threading
 from collections.abc import Mapping
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from evolution.agents.metering import Meter
 from evolution.agents.world import outside_any_repository
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.errors import CallError, InputError
 from evolution.domain.rollout import Reply, ToolCall, Usage
-from evolution.models.budget import Bill
 from evolution.session import Session
 from evolution.system import process, stand_ins
 from evolution.system.folders import scratch_folder, write_candidate
@@ -29,20 +28,11 @@ class UserCommand:
     def __init__(
         self, flag: str, command: str, role: str, session: Session, timeout: float
     ) -> None:
-        self._flag, self._command, self._role = flag, command, role
-        self._budget, self._timeout = session.budget, timeout
-        bills = [paid.counted_usd for paid in session.budget.paid if paid.role == role]
-        self._dearest_usd = max(bills, default=0) or None
-        self._first_call = threading.Lock()
+        self._flag, self._command, self._timeout = flag, command, timeout
+        self._meter = Meter(session.budget, role)
 
     def __call__(self, folder: Path, stdin: str, variables: Mapping[str, str]) -> Reply:
-        # Under a cost limit the first call runs alone, since nothing yet says what one costs.
-        unpriced = self._budget.max_cost is not None and self._dearest_usd is None
-        with (
-            self._first_call if unpriced else nullcontext(),
-            scratch_folder() as scratch,
-            self._budget.call(self._role, self._dearest_usd or 0.0, is_guess=True) as bill,
-        ):
+        with self._meter.call() as bill, scratch_folder() as scratch:
             trace = scratch / "trace.json"
             env = process.user_environment(**variables, EVOLVE_TRACE=str(trace))
             env = outside_any_repository(env, folder)
@@ -56,22 +46,18 @@ class UserCommand:
             if done.status:
                 with suppress(CallError):
                     if (spent := self._with_trace("", trace).usage).cost_usd is not None:
-                        self._charge(bill, spent)
+                        bill.usage = spent
                 raise self._failure(done)
             reply = self._with_trace(done.stdout, trace)
-            self._charge(bill, reply.usage)
+            bill.usage = reply.usage
         return reply
-
-    def _charge(self, bill: Bill, usage: Usage) -> None:
-        bill.usage = usage
-        self._dearest_usd = max(self._dearest_usd or 0.0, usage.cost_usd or 0.0)
 
     def _failure(self, done: process.Finished) -> Exception:
         message = f"{self._flag} exited with status {done.status}: {done.tail() or 'no output'}"
         named = re.findall(r"[\w.][\w./-]*\.\w+", self._command)
         if any(name in done.stderr and Path(name).is_file() for name in named):
             message += "\nThe command runs in a fresh folder, so give its files' absolute paths."
-        if done.could_not_start and self._dearest_usd is None:
+        if done.could_not_start and self._meter.dearest_usd is None:
             return InputError(f"{message}\nCheck that the program exists and can be executed.")
         return CallError(message)
 

@@ -20,6 +20,8 @@ FOR_CASES_ONLY = (
 )
 """The settings that a run without cases refuses."""
 
+CODING_AGENTS = ("codex", "opencode", "claude")
+
 
 def flag(default: Any, help: str, **more: Any) -> Any:
     """`more` may hold choices, least, most, metavar, also (other names), search_only,
@@ -101,7 +103,7 @@ class AgentSettings(Flags):
         None,
         "What runs a case. Default for a skill or a prompt section: hermes where it is found. "
         "Otherwise dspy.",
-        choices=["dspy", "hermes", "refine", "planner"],
+        choices=["dspy", "hermes", *CODING_AGENTS, "refine", "planner"],
     )
     toolsets: tuple[str, ...] = flag(
         (),
@@ -135,7 +137,7 @@ class SearchSettings(Flags):
     proposer: str = flag(
         "model",
         "What writes the edits. `examples` needs no model: it adds failing training cases.",
-        choices=["model", "examples"],
+        choices=["model", "examples", *CODING_AGENTS],
         search_only=True,
     )
     proposer_cmd: str | None = flag(

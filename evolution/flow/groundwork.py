@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
+from evolution.agents.coding.driver import Driver
 from evolution.core.dataset_builder import Dataset
 from evolution.core.evaluator import Evaluator, Grades
 from evolution.core.fitness import Grader
@@ -16,6 +17,7 @@ from evolution.search.adviser import Adviser
 from evolution.search.brief import Proposer
 from evolution.search.history import History
 from evolution.search.lab import Lab
+from evolution.domain.settings import CODING_AGENTS
 from evolution.search.methods import chosen_method
 from evolution.search.proposals import Proposals
 from evolution.session import Session
@@ -30,6 +32,8 @@ def require_proposer(session: Session) -> None:
     can_cut = settings.objective == "shorter" and not settings.optimizer_model
     if settings.proposer == "model" and not (settings.proposer_cmd or can_cut):
         session.models["proposer"]
+    if settings.proposer in CODING_AGENTS:
+        Driver(session, settings.proposer, "proposer")
 
 
 def evaluator_for(

@@ -8,9 +8,9 @@ from evolution.domain.candidate import Target, text_bytes
 from evolution.domain.case import Case
 from evolution.domain.footprint import BYTES_PER_TOKEN, Footprint, footprint_of
 from evolution.domain.price import Work
-from evolution.domain.settings import Settings
 from evolution.models.budget import Budget
 from evolution.models.llm import Model
+from evolution.domain.settings import CODING_AGENTS, Settings
 from evolution.models.roles import Models
 from evolution.models.terms import Terms
 
@@ -99,6 +99,7 @@ def unit_costs(
     prompt = text if size.prompt_bytes is None else size.prompt_bytes / BYTES_PER_TOKEN
     prompt += size.tool_bytes / BYTES_PER_TOKEN
     is_ours = "agent" in models.in_use or not (agent or settings.agent_cmd)
+    is_ours |= settings.agent in CODING_AGENTS and bool(settings.eval_model)
     own = models.terms("agent") if is_ours else None
     judge, steps = models.terms("judge"), (size.calls - 1) * (_TOOL_CALL + _TOOL_RESULT)
     to_judge = _JUDGE[0] + case.request + case.rubric
@@ -106,7 +107,7 @@ def unit_costs(
     edit = _call(
         models.terms("proposer"), _PROPOSER[0] + text + evidence, min(text + 60, _PROPOSER[1])
     )
-    if settings.proposer_cmd:
+    if settings.proposer_cmd or settings.proposer in CODING_AGENTS:
         edit, extra_calls = Work(1, None, None), 0
     elif settings.proposer != "model" or (agent and "proposer" not in models.in_use):
         edit = Work()

@@ -10,10 +10,12 @@ from functools import partial
 from itertools import zip_longest
 from typing import Any, Protocol, runtime_checkable
 
+from evolution.agents.coding.roles import CodingProposer
 from evolution.agents.command import UserCommand
 from evolution.core.constraints import copies_a_case, is_quotable
 from evolution.domain.candidate import Candidate, Target
 from evolution.domain.errors import CutOffError, TooLongError
+from evolution.domain.settings import CODING_AGENTS
 from evolution.programs.asking import UnusableAnswer, ask
 from evolution.search.brief import MAX_FIELD_CHARS, Brief, NoCandidate, Proposal, Proposer
 from evolution.search.room import room_left
@@ -44,8 +46,11 @@ def chosen_proposer(session: Session, target: Target, *, fixes_code: bool = Fals
         return ExamplesProposer(target)
     # The holdout may lie beside the text, and must not be handed over with it.
     hidden = case_files(target.base.files, origin.root / origin.prefix, settings)
+    timeout = max(settings.timeout, PROPOSAL_TIMEOUT_SECONDS)
+    if settings.proposer in CODING_AGENTS:
+        agent = CodingProposer(session, timeout)
+        return CommandProposer(agent.name, agent, target, hidden)
     if command := settings.proposer_cmd:
-        timeout = max(settings.timeout, PROPOSAL_TIMEOUT_SECONDS)
         run = UserCommand("--proposer-cmd", command, "proposer", session, timeout)
         return CommandProposer(f"command: {shorten(scrub(command), 200)}", run, target, hidden)
     from evolution.programs.revising import CodeFixer, Reviser
@@ -125,7 +130,7 @@ def account_of(said: Mapping[str, str], brief: Brief) -> dict[str, str]:
 @dataclass
 class CommandProposer:
     name: str
-    run: UserCommand
+    run: UserCommand | CodingProposer
     target: Target
     hidden: Collection[str]
     batch_size = 6

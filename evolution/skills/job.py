@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from evolution.agents.built_in import IN_STEPS
+from evolution.agents.coding.roles import CodingAgent
 from evolution.agents.command import CommandAgent
 from evolution.agents.hermes.choice import chosen_hermes
 from evolution.agents.hermes.install import ENTRY
@@ -17,6 +18,7 @@ from evolution.domain.case import SCORING_FIELDS, Case
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Agent
 from evolution.flow.budgeting import most_cases
+from evolution.domain.settings import CODING_AGENTS
 from evolution.flow.complaints import complaint_job
 from evolution.flow.groundwork import publisher_for, require_proposer
 from evolution.flow.job import Job
@@ -128,23 +130,28 @@ def _setup(
 ) -> tuple[Setup, Gathered]:
     hermes, command = chosen_hermes(session), session.settings.agent_cmd
 
+    is_coding = session.settings.agent in CODING_AGENTS
+
     def agent_for(session: Session) -> Agent:
         if command:
             return _announced(session, CommandAgent(command, session), sides)
+        if is_coding:
+            return _announced(session, CodingAgent(session, target.name), sides)
         if hermes:
             return _announced(session, PreloadedSkill(session, hermes, target.name, arms), sides)
         return _announced(session, dspy_agent(session, cases), sides)
 
     # What is missing shows before cases are paid for. Only DSPy's agent depends on them.
-    early = agent_for(session) if command or hermes else None
-    if not command:
+    early = agent_for(session) if command or hermes or is_coding else None
+    if not (command or is_coding):
         session.models["agent"]
     if len(arms) == 1:
         require_proposer(session)
         publisher_for(session, target)
     gathered = gather(session, target, sources, most=partial(most_cases, session, target, early))
     cases = gathered.cases
-    if not command:
+    # A coding agent chooses to load the skill, so a comparison can score that choice too.
+    if not (command or (is_coding and len(arms) > 1)):
         cases = _scored_by(OF_A_REPLY, cases, session.note)
     agent = early or agent_for(session)
     return Setup(target=target, cases=cases, agent=agent, agent_for=agent_for), gathered
@@ -164,6 +171,10 @@ def _description_setup(
     def chooser(session: Session) -> DiscoveredSkill | ModelChooser | TracedChooser:
         if command:
             return TracedChooser(CommandAgent(command, session), listing)
+        if session.settings.agent in CODING_AGENTS:
+            files = listing.folders()
+            others = {s.name: files[path] for path, s in listing.neighbours.items()}
+            return TracedChooser(CodingAgent(session, skill.name, others), listing)
         if hermes:
             return DiscoveredSkill(session, hermes, listing, target.base)
         return ModelChooser(session, listing, as_hermes=is_of_hermes)

@@ -32,6 +32,8 @@ class Sandbox:
     """Kept out of sight even where they lie inside a readable or a system folder."""
     network: bool = False
     max_memory_bytes: int | None = None
+    options: Sequence[str] = ()
+    """More of bubblewrap's, which come after the mounts."""
 
     def run(
         self,
@@ -75,7 +77,7 @@ class Sandbox:
         else:
             words += [*(["--size", str(_TMP_BYTES)] if _can_size() else []), "--tmpfs", "/tmp"]
         words += ["--share-net"] if self.network else []
-        return words + self._mounts(writable)
+        return [*words, *self._mounts(writable), *self.options]
 
     def _mounts(self, writable: Sequence[Path]) -> list[str]:
         words = []

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from evolution.agents.coding.driver import DIALECTS, Driver
 from evolution.agents.hermes.configured import adopt_model
 from evolution.agents.hermes.install import find_install, find_source
 from evolution.domain.errors import EvolveError, InputError
@@ -79,7 +80,7 @@ def _hermes(session: Session) -> str:
         if settings.agent == "hermes" or settings.hermes_python or find_source(settings):
             raise
         raise _Absent(error) from None
-    if not settings.agent_cmd and settings.agent != "dspy":
+    if not settings.agent_cmd and settings.agent not in ("dspy", *DIALECTS):
         adopt_model(session, install)
     return f"{install.source}, run by {install.python}"
 
@@ -88,6 +89,8 @@ def _model(session: Session, role: Role, connect: bool) -> str:
     commands = {"agent": session.settings.agent_cmd, "proposer": session.settings.proposer_cmd}
     if command := commands.get(role):
         return f"your command, which was not run: {command}"
+    if (role in ("agent", "proposer")) and (name := getattr(session.settings, role)) in DIALECTS:
+        return f"{Driver(session, name, role).name}, which was not run"
     try:
         model = session.models[role]
     except InputError as error:

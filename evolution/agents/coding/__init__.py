@@ -1,0 +1,1 @@
+"""Codex, OpenCode and Claude Code, each through its own command line."""

@@ -13,11 +13,11 @@ from evolution.core.soundness import require_working_setups
 from evolution.domain.candidate import Candidate, Target
 from evolution.domain.case import Case
 from evolution.domain.rollout import Agent
+from evolution.domain.settings import CODING_AGENTS
 from evolution.search.adviser import Adviser
 from evolution.search.brief import Proposer
 from evolution.search.history import History
 from evolution.search.lab import Lab
-from evolution.domain.settings import CODING_AGENTS
 from evolution.search.methods import chosen_method
 from evolution.search.proposals import Proposals
 from evolution.session import Session

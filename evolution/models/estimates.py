@@ -8,9 +8,9 @@ from evolution.domain.candidate import Target, text_bytes
 from evolution.domain.case import Case
 from evolution.domain.footprint import BYTES_PER_TOKEN, Footprint, footprint_of
 from evolution.domain.price import Work
+from evolution.domain.settings import CODING_AGENTS, Settings
 from evolution.models.budget import Budget
 from evolution.models.llm import Model
-from evolution.domain.settings import CODING_AGENTS, Settings
 from evolution.models.roles import Models
 from evolution.models.terms import Terms
 

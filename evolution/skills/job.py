@@ -17,8 +17,8 @@ from evolution.domain.candidate import Candidate, Origin, Target
 from evolution.domain.case import SCORING_FIELDS, Case
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Agent
-from evolution.flow.budgeting import most_cases
 from evolution.domain.settings import CODING_AGENTS
+from evolution.flow.budgeting import most_cases
 from evolution.flow.complaints import complaint_job
 from evolution.flow.groundwork import publisher_for, require_proposer
 from evolution.flow.job import Job

@@ -33,7 +33,7 @@ def templates(cases: Sequence[Case], fewest_words: int = _TEMPLATE_WORDS) -> lis
 
     In a text with fewer fixed words than `fewest_words`, what varies may well be the whole point.
     """
-    texts = [["0" if _DIGIT.search(w) else w for w in words(case.task_input)] for case in cases]
+    texts = [words(_with_numbers_masked(case.task_input)) for case in cases]
     frequency = Counter(word for text in texts for word in set(text))
     first_with: dict[object, int] = {}
     pairs = []
@@ -46,6 +46,10 @@ def templates(cases: Sequence[Case], fewest_words: int = _TEMPLATE_WORDS) -> lis
             if len(frame) - frame.count("0") >= fewest_words:
                 pairs.append((first_with.setdefault((" ".join(frame), rest), position), position))
     return [found for found in connected(len(cases), pairs) if len(found) > 2]
+
+
+def _with_numbers_masked(text: str) -> str:
+    return " ".join("0" if _DIGIT.search(token) else token for token in text.split())
 
 
 def connected(size: int, pairs: Iterable[tuple[int, int]]) -> list[list[int]]:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 LAST = "last"
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, example="evolve check --base origin/main")
 @click.option(
     "--base",
     metavar="REF",

@@ -12,13 +12,11 @@ from typing import Any, get_args, get_origin
 
 import click
 
+from evolution.cli.help import HelpfulCommand
 from evolution.cli.streams import guarded_streams
 from evolution.domain.errors import EvolveError
 from evolution.domain.settings import (
-    AgentSettings,
-    CaseSettings,
-    GateSettings,
-    SearchSettings,
+    CODING_AGENTS,
     Settings,
     flag_name,
 )
@@ -31,31 +29,12 @@ MODEL_FLAGS = (
     *("api_base", "eval_api_base", "optimizer_api_base", "judge_api_base"),
     *("reasoning_effort", "optimizer_reasoning_effort", "judge_reasoning_effort", "price"),
 )
-_HEADINGS = {
-    CaseSettings: "Cases",
-    AgentSettings: "Agent and models",
-    SearchSettings: "Search, limits and proof",
-    GateSettings: "Tests and benchmarks",
-}
-_MOST_UNDER_ONE_HEADING = 20
+NOT_A_SKILL = ("max_bytes", *(f"agent={name}" for name in (*CODING_AGENTS, "refine", "planner")))
+"""What a command refuses, or has no use for, if its target is no skill."""
 
 
-class Command(click.Command):
+class Command(HelpfulCommand):
     """Ends in one clear message and the promised exit status, never in a traceback."""
-
-    def get_help_option_names(self, ctx: click.Context) -> list[str]:
-        return ["-h", "--help"]  # Under `python -m` too.
-
-    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """A long list goes under headings."""
-        options = [param for param in self.get_params(ctx) if isinstance(param, click.Option)]
-        groups = _HEADINGS if len(options) > _MOST_UNDER_ONE_HEADING else {}
-        heading = {item.name: title for group, title in groups.items() for item in fields(group)}
-        for title in ("Options", *groups.values()):
-            under = (o for o in options if heading.get(o.name or "", "Options") == title)
-            if rows := [row for option in under if (row := option.get_help_record(ctx))]:
-                with formatter.section(title):
-                    formatter.write_dl(rows)
 
     def invoke(self, ctx: click.Context) -> Any:
         ctx.with_resource(guarded_streams())

@@ -10,7 +10,12 @@ from evolution.domain.settings import FOR_CASES_ONLY, Settings
 from evolution.phases import RunRequest
 
 
-@click.command(cls=Command, context_settings={"default_map": {"optimizer": "darwinian"}})
+@click.command(
+    cls=Command,
+    example='evolve code --bug "slugify drops accented letters" --max-cost 5',
+    refused=(*FOR_CASES_ONLY, "max_bytes"),
+    context_settings={"default_map": {"optimizer": "darwinian"}},
+)
 @click.option(
     "--tool",
     "tools",
@@ -48,10 +53,6 @@ def code(
         RunRequest("code", name, arguments | ({"bug": bug} if bug else {})), Settings(**flags)
     )
 
-
-for _option in code.params:  # They are still parsed, so that a refusal can say why.
-    if isinstance(_option, click.Option) and _option.name in FOR_CASES_ONLY:
-        _option.hidden = True
 
 if __name__ == "__main__":
     code()

@@ -8,13 +8,17 @@ import click
 from click.core import ParameterSource
 
 from evolution.cli.options import Command, carry_out, plan_json_option, settings_options
-from evolution.domain.settings import Settings
+from evolution.domain.settings import CODING_AGENTS, Settings
 from evolution.phases import RunRequest
 
 _URL = re.compile(r"(?:https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
 
 
-@click.command(cls=Command)
+@click.command(
+    cls=Command,
+    example="evolve files AGENTS.md --dataset-path cases.jsonl --max-cost 5",
+    refused=[f"agent={name}" for name in ("hermes", *CODING_AGENTS)],
+)
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @click.option(
     "--score-cmd",

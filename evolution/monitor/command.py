@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _MOST_LISTED = 10
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, example="evolve monitor --dry-run")
 @settings_options(group=MonitorSettings)
 @click.option("--quiet", is_flag=True, help="Print nothing unless there is news or an error.")
 @json_option

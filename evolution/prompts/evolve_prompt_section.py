@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from evolution.cli.options import (
+    NOT_A_SKILL,
     Command,
     carry_out,
     plan_json_option,
@@ -18,7 +19,9 @@ from evolution.domain.settings import Settings
 from evolution.phases import RunRequest
 
 
-@click.command(cls=Command)
+@click.command(
+    cls=Command, example="evolve prompt --section MEMORY_GUIDANCE --dry-run", refused=NOT_A_SKILL
+)
 @click.option(
     "--section",
     metavar="NAME",

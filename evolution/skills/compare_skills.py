@@ -9,7 +9,7 @@ from evolution.domain.settings import Settings
 from evolution.phases import RunRequest
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, example="evolve compare old/triage skills/triage --agent codex")
 @click.argument("before")
 @click.argument("after")
 @plan_json_option

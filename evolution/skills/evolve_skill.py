@@ -10,7 +10,9 @@ from evolution.domain.settings import Settings
 from evolution.phases import RunRequest
 
 
-@click.command(cls=Command)
+@click.command(
+    cls=Command, example='evolve skill github-pr-workflow --complaint "it merges without asking"'
+)
 @click.argument("name_or_path", required=False)
 @click.option("--skill", "named", metavar="NAME_OR_PATH", help="The same as the argument.")
 @click.option(

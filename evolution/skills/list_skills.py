@@ -8,7 +8,7 @@ import click
 from evolution.cli.options import Command, json_option, settings_options, warn
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, example="evolve skills --repo .")
 @settings_options(only=["repo"])
 @json_option
 def skills(repo: Path | None, as_json: bool) -> None:

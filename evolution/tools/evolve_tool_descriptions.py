@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evolution.cli.options import (
+    NOT_A_SKILL,
     Command,
     carry_out,
     plan_json_option,
@@ -20,7 +21,9 @@ if TYPE_CHECKING:
     from evolution.tools.target import ToolsTarget
 
 
-@click.command(cls=Command)
+@click.command(
+    cls=Command, example="evolve tools server.py --tool read_file --max-cost 5", refused=NOT_A_SKILL
+)
 @click.argument("file", required=False)
 @click.option("--tools-file", "named", metavar="FILE", help="The same as the argument.")
 @click.option(

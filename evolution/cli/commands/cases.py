@@ -20,7 +20,7 @@ def cases() -> None:
     """Look at cases, find them in your history, or have them written."""
 
 
-@cases.command(cls=Command)
+@cases.command(cls=Command, example="evolve cases show skills/triage/evals")
 @click.argument("file")
 @json_option
 def show(file: str, as_json: bool) -> None:
@@ -43,7 +43,7 @@ def show(file: str, as_json: bool) -> None:
     )
 
 
-@cases.command(cls=Command)
+@cases.command(cls=Command, example="evolve cases mine --skill triage")
 @click.option("--skill", required=True, metavar="NAME", help="The skill that was loaded.")
 @json_option
 @settings_options(only=["repo"])
@@ -71,7 +71,7 @@ def mine(skill: str, as_json: bool, repo: Path | None) -> None:
     warn(f"{count(found, 'distinct request')} loaded {skill}.")
 
 
-@cases.command(cls=Command)
+@cases.command(cls=Command, example="evolve cases draft triage --count 40")
 @click.argument("name_or_path", required=False)
 @click.option("--skill", "named", metavar="NAME_OR_PATH", help="The same as the argument.")
 @click.option(

@@ -20,7 +20,7 @@ model: it adds failing training cases as worked examples. GEPA chooses among the
 """
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, example="evolve demo --out demo")
 @settings_options(only=["out", "seed"])
 def demo(out: Path | None, seed: int) -> None:
     """A whole real run on a small local model. Needs no key."""

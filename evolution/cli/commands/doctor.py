@@ -18,7 +18,7 @@ class _Notes(Progress):
         warn(text)
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, example="evolve doctor --connect")
 @settings_options(only=_FLAGS)
 @click.option(
     "--connect", is_flag=True, help="Also send one tiny request to each model, and to GitHub."

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _MOST_RUNS = 20
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, example="evolve status")
 @json_option
 def status(as_json: bool) -> None:
     """List the runs, and how far each has got."""
@@ -46,7 +46,7 @@ def status(as_json: bool) -> None:
             click.echo(f"  {line}")
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, example="evolve history skill:triage")
 @click.argument("target", required=False)
 @json_option
 def history(target: str | None, as_json: bool) -> None:
@@ -75,7 +75,7 @@ def history(target: str | None, as_json: bool) -> None:
         click.echo(f"  {row['summary']}\n  {row['pull_request'] or row['branch'] or row['out']}")
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, example="evolve apply runs/triage --unproven")
 @click.argument("out", type=click.Path(path_type=Path, resolve_path=True))
 @click.option("--unproven", is_flag=True, help="Install a suggestion, which nothing has proven.")
 def apply(out: Path, unproven: bool) -> None:
@@ -102,7 +102,7 @@ def apply(out: Path, unproven: bool) -> None:
     click.echo(f"To undo it: evolve rollback {shlex.quote(version.target)}")
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, example="evolve rollback skill:triage")
 @click.argument("target")
 @click.option("--version", "number", type=int, help="Default: the newest that was merged.")
 def rollback(target: str, number: int | None) -> None:

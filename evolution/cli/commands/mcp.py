@@ -10,7 +10,7 @@ from evolution.cli.options import Command, settings_options
 from evolution.domain.errors import InputError
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, example="evolve mcp --print-skill")
 @settings_options(only=["repo"])
 @click.option(
     "--print-skill", is_flag=True, help="Print a SKILL.md that teaches an agent to use it."

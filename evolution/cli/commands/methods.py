@@ -8,7 +8,7 @@ from evolution.cli.options import Command, json_option
 from evolution.domain.errors import InputError
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, example="evolve methods")
 @json_option
 def methods(as_json: bool) -> None:
     """List the values of --optimizer."""

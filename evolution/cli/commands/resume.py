@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from evolution.store.runs import StoredRequest
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, example="evolve resume runs/triage --max-cost 15")
 @click.argument("out", type=click.Path(path_type=Path, resolve_path=True))
 @settings_options(
     only=["workers", "timeout", "max_rollouts", "max_cost", "price", "cluster", "open_pr"]

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _PLACES = ("hermes", "crontab", "github")
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, example="evolve schedule install --with crontab")
 @click.argument("action", type=click.Choice(["install", "show", "remove"]), default="show")
 @click.option(
     "--with",

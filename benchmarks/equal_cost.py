@@ -20,8 +20,9 @@ from statistics import fmean
 from typing import Any
 
 from driving import Search
+from routing import FIRST_SEED, PROPOSAL_COST, START, WORLDS, World, margin_of
 from scipy.stats import t
-from worlds import FIRST_SEED, PROPOSAL_COST, START, WORLDS, World, margin_of, prepared, text_of
+from worlds import prepared, text_of
 
 from evolution.core import evaluator
 from evolution.search import seams

@@ -15,7 +15,7 @@ from gepa.core.adapter import EvaluationBatch
 from gepa.core.result import GEPAResult
 from gepa.proposer.reflective_mutation.reflection_lm import ReflectionProposal
 from gepa.strategies.proposal_sampling import IndependentSampling
-from worlds import START, World
+from routing import START, World
 
 from evolution.domain.case import Case
 

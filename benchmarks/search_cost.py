@@ -1,119 +1,129 @@
-"""True score against cost: `race` beside the real gepa and agentdescent packages. A simulation.
+"""True score against cost: our searches beside the real gepa and agentdescent. A simulation.
 
     pip install -r benchmarks/requirements.txt
-    python benchmarks/search_cost.py [--seeds 20] [--plot docs/search-cost.svg] [--keep FOLDER]
+    python benchmarks/search_cost.py [--seeds 10] [--release VENV/bin/python] [--plot FILE]
 
-Cost is rollouts plus 5 for each proposal. A peer's point is what it would hand back by that cost.
-Each point of `race` is a whole run with so many --iterations, its pruning and validation included.
+Cost is rollouts plus 5 for each proposal, and figures are means over the worlds of `routing.py`.
+A peer's point is what it would hand back by that cost. Each of ours is a whole search with so many
+--iterations, its pruning and validation included.
 """
 
 import argparse
-import json
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from statistics import fmean
 
 import numpy
 from peers import Curve, with_agentdescent, with_gepa
-from worlds import FIRST_SEED, START, WORLDS, World, margin_of, raced
+from routing import FIRST_SEED, PROPOSAL_COST, START, WORLDS, World, margin_of
+from whole_run import runs_on
+from worlds import searched
 
-RACE = "race"
-ITERATIONS = (4, 10, 16, 24, 34, 60)
-COSTS = (300, 450, 600, 900, 1200, 1800, 2400, 3600, 4800)
+OURS = ("gepa", "race")
+ITERATIONS = (3, 6, 10, 17)
+COSTS = (300, 450, 600)
 GREEDY = {"candidate_selection_strategy": "current_best"}
-PEERS: dict[str, tuple[Callable[..., Curve], int]] = {
-    "GEPA, defaults": (with_gepa, 4800),
-    "GEPA, greedy, batches of 1": (partial(with_gepa, **GREEDY, reflection_minibatch_size=1), 2400),
-    "GEPA, half of val": (partial(with_gepa, val=20), 2400),
-    "AgentDescent": (with_agentdescent, 1200),
+PEERS: dict[str, Callable[..., Curve]] = {
+    "GEPA, defaults": with_gepa,
+    "GEPA, greedy, batches of 1": partial(with_gepa, **GREEDY, reflection_minibatch_size=1),
+    "GEPA, half of val": partial(with_gepa, val=20),
+    "AgentDescent": with_agentdescent,
 }
-"""With the most that each may spend. The two GEPA settings were the best of ten that were tried."""
+"""The two GEPA settings were the best of ten that were tried."""
 
-Points = list[tuple[float, float]]
-"""Cost and true score."""
+Point = tuple[float, float, float]
+"""Mean cost, mean true score, and the score's margin."""
 
 
-def one_run(engine: str, kind: str, seed: int) -> Points:
-    if engine == RACE:
-        worlds = {iterations: World(kind, seed) for iterations in ITERATIONS}
-        texts = {world: raced(world, iterations=n) for n, world in worlds.items()}
-        return [(world.cost, world.true_score(text)) for world, text in texts.items()]
-    world, (search, most) = World(kind, seed), PEERS[engine]
-    curve = [(0, START), *search(world, most)]
+def point(runs: Iterable[tuple[float, float]]) -> Point:
+    costs, scores = zip(*runs, strict=True)
+    return fmean(costs), fmean(scores), margin_of(scores)
+
+
+def worlds(seeds: int) -> list[World]:
+    return [World(kind, FIRST_SEED + seed) for kind in WORLDS for seed in range(seeds)]
+
+
+def ours(optimizer: str, seeds: int) -> list[Point]:
+    def run(world: World, iterations: int) -> tuple[float, float]:
+        text = searched(world, optimizer=optimizer, iterations=iterations)
+        return world.cost, world.true_score(text)
+
+    return [point(run(world, n) for world in worlds(seeds)) for n in ITERATIONS]
+
+
+def peer(search: Callable[..., Curve], seeds: int) -> list[Point]:
+    curves = {world: [(0, START), *search(world, max(COSTS))] for world in worlds(seeds)}
     return [
-        (cost, world.true_score([text for spent, text in curve if spent <= cost][-1]))
+        point(
+            (cost, world.true_score([text for spent, text in curve if spent <= cost][-1]))
+            for world, curve in curves.items()
+        )
         for cost in COSTS
-        if cost <= most
     ]
 
 
-def measured(engine: str, kind: str, seeds: int, keep: Path) -> list[tuple[float, float, float]]:
-    """Mean cost, mean score, and the score's margin."""
-    path = keep / f"{engine}-{kind}-{seeds}.json"
-    if not path.exists():
-        runs = [one_run(engine, kind, FIRST_SEED + seed) for seed in range(seeds)]
-        path.write_text(json.dumps(runs))
-    points = (list(zip(*p, strict=True)) for p in zip(*json.loads(path.read_text()), strict=True))
-    return [(fmean(costs), fmean(scores), margin_of(scores)) for costs, scores in points]
+def released(python: str, seeds: int) -> list[Point]:
+    """Its default search, with its default iterations."""
+    runs = [
+        (
+            run.rollouts + PROPOSAL_COST * run.proposals,
+            run.true_gain + World(kind, 0).true_score(START),
+        )
+        for kind in WORLDS
+        for run in runs_on(python, {"kind": kind}, seeds)
+    ]
+    return [point(runs)]
 
 
-def cost_to_reach(score: float, race: list[tuple[float, float, float]]) -> float | None:
-    costs, scores, _ = zip(*race, strict=True)
-    if score > max(scores):
-        return None
-    return float(numpy.interp(score, numpy.maximum.accumulate(scores), costs))
+def needs(score: float, curve: list[Point]) -> float:
+    """Never less than the curve's first cost. Endless if it never gets there."""
+    costs, scores, _ = zip(*curve, strict=True)
+    return float(numpy.interp(score, numpy.maximum.accumulate(scores), costs, right=numpy.inf))
 
 
-def report(kind: str, curves: dict[str, list[tuple[float, float, float]]]) -> None:
-    ours = ", ".join(f"{score:.2f} ±{m:.2f} at {cost:.0f}" for cost, score, m in curves[RACE])
-    print(f"\n{kind}. race: {ours}\n\n| Peer | Cost | Score | race needs | Ratio |")
+def report(curves: dict[str, list[Point]]) -> None:
+    print(f"| Search | Cost | Score | {' | '.join(f'`{name}` needs' for name in OURS)} |")
     print("|---|--:|--:|--:|--:|")
-    for peer in PEERS:
-        for cost, score, margin in curves[peer]:
-            needs = cost_to_reach(score, curves[RACE])
-            shown = f"{needs:.0f} | {cost / needs:.1f}" if needs else "not reached | "
-            print(f"| {peer} | {cost:.0f} | {score:.2f} ±{margin:.2f} | {shown} |", flush=True)
+    for name, points in curves.items():
+        for cost, score, margin in points:
+            ours_need = (needs(score, curves[own]) for own in OURS)
+            cells = " | ".join(f"{n:.0f} ({cost / n:.2f}x)" for n in ours_need)
+            print(f"| {name} | {cost:.0f} | {score:.3f} ±{margin:.3f} | {cells} |")
 
 
-def plot(results: dict[str, dict[str, list[tuple[float, float, float]]]], path: Path) -> None:
+def plot(curves: dict[str, list[Point]], path: Path) -> None:
     from matplotlib import pyplot
 
     pyplot.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "evolution", "font.size": 9}
-    figure, axes = pyplot.subplots(2, 2, figsize=(8, 5.6), sharex=True, sharey=True)
-    for axis, (kind, curves) in zip(axes.flat, results.items(), strict=False):
-        for engine, points in curves.items():
-            costs, scores, margins = numpy.array(points).T
-            axis.plot(costs, scores, label=engine, linewidth=2.5 if engine == RACE else 1.2)
-            axis.fill_between(costs, scores - margins, scores + margins, alpha=0.15)
-        axis.set(title=kind, xscale="log")
-        axis.set_xticks([150, 300, 600, 1200, 2400, 4800], [150, 300, 600, 1200, 2400, 4800])
-        axis.minorticks_off()
-        axis.grid(alpha=0.3)
-    figure.supxlabel("Cost: rollouts, plus 5 for each proposal")
-    figure.supylabel("True score")
-    axes.flat[2].legend(loc="upper left", fontsize=7, frameon=False)
+    figure, axis = pyplot.subplots(figsize=(7, 3.6))
+    for name, points in curves.items():
+        axis.errorbar(*numpy.array(points).T, label=name, marker="o", ms=3)
+    axis.set(xlabel="Cost: rollouts, plus 5 for each proposal", ylabel="True score", xlim=0)
+    axis.grid(alpha=0.3)
+    axis.legend(fontsize=7, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     figure.tight_layout()
     figure.savefig(path, metadata={"Date": None})
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--release", help="The interpreter of a venv that holds a release.")
     parser.add_argument("--plot", type=Path)
-    parser.add_argument("--keep", type=Path, help="Store results here, and reuse those that are.")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["EVOLUTION_HOME"] = scratch
-        keep, results = given.keep or Path(scratch), {}
-        keep.mkdir(parents=True, exist_ok=True)
-        for kind in WORLDS:
-            results[kind] = {e: measured(e, kind, given.seeds, keep) for e in (RACE, *PEERS)}
-            report(kind, results[kind])
+        curves = {name: ours(name, given.seeds) for name in OURS}
+        curves |= {name: peer(search, given.seeds) for name, search in PEERS.items()}
+    if given.release:
+        curves["The release's default"] = released(given.release, max(1, given.seeds // 3))
+    report(curves)
     if given.plot:
-        plot(results, given.plot)
+        plot(curves, given.plot)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,8 @@ import tempfile
 from contextlib import ExitStack
 from statistics import fmean
 
-from worlds import START, World, prepared, text_of
+from routing import START, World
+from worlds import prepared, text_of
 
 MARGIN = 0.05
 

@@ -17,7 +17,8 @@ from functools import partial
 from statistics import fmean
 
 from peers import with_gepa
-from worlds import FIRST_SEED, START, World, prepared, raced
+from routing import FIRST_SEED, START, World
+from worlds import prepared, searched
 
 from evolution.domain.progress import Progress
 
@@ -43,7 +44,12 @@ def timed_race(
     topics: int, seconds: float, workers: int, iterations: int, seed: int
 ) -> tuple[float, ...]:
     world = World("additive", FIRST_SEED + seed, topics, seconds)
-    return timed(world, workers, seconds, partial(raced, workers=workers, iterations=iterations))
+    return timed(
+        world,
+        workers,
+        seconds,
+        partial(searched, optimizer="race", workers=workers, iterations=iterations),
+    )
 
 
 def show(name: str, workers: int, topics: int, runs: list[tuple[float, ...]]) -> None:

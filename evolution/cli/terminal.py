@@ -96,10 +96,10 @@ def show_result(result: Result, settings: Settings) -> None:
     table = _table("", "cases", "before", "after")
     for name, score in result.scores.items():
         if score.cases:
-            taken = result.proof.cases if name == "holdout" else None
+            taken = result.scored_on.get(name)
             table.add_row(
                 result.rows.get(name, name),
-                f"{taken} of {score.cases}" if taken and taken < score.cases else str(score.cases),
+                f"{taken} of {score.cases}" if taken else str(score.cases),
                 percent(score.before),
                 percent(score.after),
             )

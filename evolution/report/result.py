@@ -11,7 +11,7 @@ from evolution.core.proof.breaks import Break
 from evolution.core.proof.paired import Arm, Proof
 from evolution.core.proof.verdict import Name, Reason, points
 from evolution.domain.candidate import Origin, Refusal, label_of, text_bytes
-from evolution.domain.case import SPLITS
+from evolution.domain.case import SPLITS, Case
 from evolution.domain.check import Check
 from evolution.domain.settings import Settings
 from evolution.report.explanation import Explanation, explanation_of
@@ -100,6 +100,8 @@ class Result:
     seed: int
     case_sources: Mapping[str, int]
     scores: Mapping[str, Scores]
+    scored_on: Mapping[str, int]
+    """For each split whose scores rest on only some of its cases, how many."""
     proof: ProofFigures
     broken_cases: tuple[Break, ...]
     proof_text: str | None
@@ -162,6 +164,7 @@ def result_of(session: Session, findings: Findings) -> Result:
         seed=settings.seed,
         case_sources=dict(sorted(Counter(c.source for c in findings.dataset.cases).items())),
         scores=_scores(findings),
+        scored_on=_scored_on(findings),
         proof=_figures(findings),
         broken_cases=findings.breaks,
         proof_text=findings.proof_text,
@@ -178,13 +181,28 @@ def result_of(session: Session, findings: Findings) -> Result:
     return replace(_tidy(result), out=result.out, origin=result.origin)
 
 
+def _met_by_both(findings: Findings, split: str) -> list[Case]:
+    """Of a practice split. No rollout is spent only to fill in the rest."""
+    arms, known = (findings.target.base, findings.best), findings.evaluator.known
+    if split == "holdout" or arms[0] == arms[1]:
+        return []
+    return [c for c in getattr(findings.dataset, split) if all(known(arm, c) for arm in arms)]
+
+
+def _scored_on(findings: Findings) -> dict[str, int]:
+    met = {str(name): len(_met_by_both(findings, name)) for name in SPLITS}
+    met["holdout"] = findings.proof.cases if findings.proof else 0
+    return {name: n for name, n in met.items() if 0 < n < len(getattr(findings.dataset, name))}
+
+
 def _scores(findings: Findings) -> dict[str, Scores]:
     base, best, proof = findings.target.base, findings.best, findings.proof
     mean, scores = findings.evaluator.mean, {}
     for name in SPLITS:
         cases = getattr(findings.dataset, name)
-        after = mean(best, cases) if best.id != base.id else None
-        scores[str(name)] = Scores(len(cases), mean(base, cases), after)
+        met = _met_by_both(findings, name) or cases
+        after = mean(best, met) if best.id != base.id else None
+        scores[str(name)] = Scores(len(cases), mean(base, met), after)
     if proof:
         scores["holdout"] = Scores(scores["holdout"].cases, proof.before.score, proof.after.score)
     if findings.over_none:

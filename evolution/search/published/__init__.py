@@ -95,18 +95,18 @@ PUBLISHED = (
     ),
     _method(
         name="textgrad",
-        summary="A critique, then a rewrite, which is kept unless validation falls.",
+        summary="A variant of hill climbing: a critique comes before each edit, and ties are kept.",
         search=replace(STEPWISE, propose=recipes.TEXTGRAD, accept=gates.no_loss_on_val),
         needs_guidance=True,
     ),
     _autogenesis(
         name="grpo",
-        summary="Autogenesis: reflects on four rollouts of one case, with their advantages.",
+        summary="A variant of reflection: shows four rollouts of a case, with their advantages.",
         search=replace(AUTOGENESIS, sample=sampling.one_group, propose=recipes.GRPO),
     ),
     _autogenesis(
         name="reinforce++",
-        summary="Autogenesis: reflects on one rollout, with a penalty for drift.",
+        summary="A variant of reflection: shows one rollout's reward, less a penalty for drift.",
         search=replace(AUTOGENESIS, propose=recipes.REINFORCE),
     ),
     _ungated(

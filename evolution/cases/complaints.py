@@ -138,7 +138,7 @@ def by_theme(
             return None
         names = _private(answer.private, "\n".join(sections.values()), public)
         themes = [
-            Complaint(_without(names, " ".join(theme.complaint.split())), len(numbers))
+            Complaint(without_names(names, " ".join(theme.complaint.split())), len(numbers))
             for theme in answer.themes
             if (numbers := set(theme.corrections) & set(range(1, len(cases) + 1)))
         ]
@@ -156,7 +156,7 @@ def _ungrouped(cases: Sequence[Case], public: str) -> Complaints:
     """With no model to tell a name, any capitalised word is hidden from the writer."""
     said = "\n".join(map(correction_in, cases))
     hidden = _private(_CAPITALISED.findall(said), said, public)
-    lines = dict.fromkeys(_without(hidden, " ".join(correction_in(c).split())) for c in cases)
+    lines = dict.fromkeys(without_names(hidden, " ".join(correction_in(c).split())) for c in cases)
     quoted = "; ".join(f'"{shorten(line, 300)}"' for line in list(lines)[:_MOST_UNGROUPED])
     # One that the request has too is about that task, and no part of a rule.
     names = _private(hidden, "\n".join(case.task_input for case in cases), public)
@@ -174,7 +174,7 @@ def _private(names: Iterable[str], source: str, public: str) -> tuple[str, ...]:
     return tuple(sorted((n for n in found if not holds(public, n)), key=lambda n: (-len(n), n)))
 
 
-def _without(names: Collection[str], text: str) -> str:
+def without_names(names: Collection[str], text: str) -> str:
     for name in names:
         text = _pattern(name).sub(_NAME_REMOVED, text)
     return text

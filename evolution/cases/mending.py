@@ -1,13 +1,13 @@
 """Have the writer answer the calls that its worlds left unanswered."""
 
 import json
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from evolution.cases import store
 from evolution.cases.read_world import READERS
+from evolution.cases.shared_worlds import by_world
 from evolution.cases.spec import WhyUnsound
 from evolution.domain.candidate import Target
 from evolution.domain.case import Case, fingerprint
@@ -39,10 +39,7 @@ def mended(
     unanswered: Sequence[str],
 ) -> list[Case]:
     """The same cases, in order. Every world is mended, as the held-out ones will get such calls."""
-    sharing = defaultdict(list)
-    for case in cases:  # A case's own stand-ins come before those of its world.
-        sharing[case.setup, case.commands[-1:]].append(case)
-    worlds, model = dict(enumerate(sharing.values(), 1)), session.models["writer"]
+    worlds, model = dict(enumerate(by_world(cases), 1)), session.models["writer"]
     lines = "\n".join(shorten(line, 300) for line in unanswered[:_MOST_LINES])
     calls = {}
     for first in range(1, len(worlds) + 1, _WORLDS_A_CALL):

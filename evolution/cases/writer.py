@@ -11,6 +11,7 @@ from pydantic import JsonValue
 
 from evolution.cases import similar, store
 from evolution.cases.read import cases_from
+from evolution.cases.shared_worlds import kept_apart
 from evolution.cases.spec import CaseSpec, WhyUnsound
 from evolution.cases.store import Answer, NothingUsable
 from evolution.domain.candidate import Target
@@ -21,7 +22,7 @@ from evolution.programs import judging
 from evolution.programs.asking import UnusableAnswer, ask
 from evolution.session import Session
 from evolution.store.rows import Row
-from evolution.text.lines import count
+from evolution.text.lines import count, shorten
 
 _AN_ANGLE, _WITH_WORLDS = 10, 20
 """Cases a call. Worlds are paid for once a call, so more cases share them."""
@@ -105,6 +106,8 @@ class _Writer:
         session.progress.stage(f"Getting {wanted} cases from {self._model.endpoint.model}")
         while open_orders := [order for order in self._orders if order.next_batches()]:
             self._round(open_orders)
+        for order in self._orders:
+            order.kept = kept_apart(order.kept)
         unfilled = [order for order in self._orders if not order.is_filled]
         if session.settings.dry_run and unfilled:
             return self._kept + self._placeholders(unfilled)
@@ -199,6 +202,8 @@ class _Writer:
             return cases
         faults = list(self._session.workers.map(self._why_unsound, cases))
         self._dropped.update(_BROKEN if "`setup`" in why else _TOO_EASY for why in faults if why)
+        if broken := next((why for why in faults if why and "`setup`" in why), None):
+            self._session.progress.note(f"Dropped: {shorten(broken, 300)}")
         cases = [case for case, why in zip(cases, faults, strict=True) if not why]
 
         def score(case: Case) -> float:

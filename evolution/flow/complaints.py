@@ -13,6 +13,7 @@ from evolution.cases.complaints import (
     correction_in,
     holds,
     is_labelled,
+    without_names,
 )
 from evolution.cases.sources import Gathered
 from evolution.core.constraints import PastedCases, edited_parts
@@ -51,7 +52,8 @@ def complaint_job(session: Session, setup: Setup, gathered: Gathered) -> Job:
     complaints = gathered.complaints
     pasted = PastedCases(setup.target, gathered.fragments)
     private = Guardrail("candidate", partial(_private_details, pasted, complaints.private_names))
-    setup = replace(setup, guardrails=(*setup.guardrails, private))
+    hide = partial(hide_names, complaints.private_names)
+    setup = replace(setup, guardrails=(*setup.guardrails, private), remarks=(*setup.remarks, hide))
     if not complaints.each:
         return search_job(session, setup)
     setup = replace(
@@ -114,6 +116,15 @@ def _private_details(
     for _, old, new in edited_parts(change.target, change.candidate):
         if any(holds(new, name) and not holds(old, name) for name in names):
             yield Refusal("pasted_case", "it holds a private name from history; leave names out")
+
+
+def hide_names(names: Sequence[str], findings: Findings) -> Findings:
+    """The proposer's account of its edits goes into the pull request."""
+    words = {
+        number: {key: without_names(names, text) for key, text in said.items()}
+        for number, said in findings.course.words.items()
+    }
+    return replace(findings, course=replace(findings.course, words=words))
 
 
 def keeps_working(pairs: Sequence[Pair]) -> Check:

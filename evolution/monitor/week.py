@@ -199,6 +199,8 @@ class Week:
             or result.branch
             or (result.apply and f"evolve apply {shlex.quote(str(out))}")
         )
+        if result.suggestion:
+            place = f"A suggestion was kept: evolve apply {shlex.quote(str(out))} --unproven"
         if place:
             self._digest.tell(self._digest.waiting, f"{label}: {result.summary} {place}")
         else:

@@ -1,5 +1,6 @@
 """The signatures that write cases, and that mend their worlds."""
 
+import json
 from collections.abc import Iterator
 from typing import ClassVar
 
@@ -30,9 +31,9 @@ nothing fails. "stderr" and "exit" are optional. Never stand in for git, python 
 tools, which run for real."""
 _WORLD_FORM = f"""\
 The agent works in a fresh folder, with a shell and file tools. Give each case the world that its \
-request speaks of, so that the commands in the text under test work there. Define two to four \
-small, different worlds once, and share them among the cases. Cases that need no file or command \
-need no world.
+request speaks of, so that the commands in the text under test work there. Define four small, \
+different worlds once, and share them evenly among the cases. Cases that need no file or \
+command need no world.
 
 Answer in this form:
 {{"worlds": [{{"world_id": "a",
@@ -62,9 +63,17 @@ fail, so give each case an assert without "not-"."""
 
 
 class World(BaseModel):
-    files: dict[str, JsonValue] = {}
+    files: dict[str, str] = {}
     setup: list[str] = []
     commands: list[dict[str, JsonValue]] = []
+
+    @field_validator("files", mode="before")
+    @classmethod
+    def _as_texts(cls, files: object) -> object:
+        """A JSON file may be written as JSON."""
+        if not isinstance(files, dict):
+            return files
+        return {n: text if isinstance(text, str) else json.dumps(text) for n, text in files.items()}
 
     @field_validator("setup", mode="before")
     @classmethod

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import fields
 
 import pytest
 from support.history import HermesHistory
@@ -13,7 +14,8 @@ from evolution.domain.case import Case
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Pair, Reply, Rollout
 from evolution.domain.settings import Settings
-from evolution.flow.complaints import keeps_working
+from evolution.flow.complaints import hide_names, keeps_working
+from evolution.report.findings import Course, Findings
 from evolution.system.folders import state_home
 
 COMPLAINT = "it merges without asking"
@@ -167,6 +169,14 @@ def test_a_few_corrections_become_a_complaint_and_a_proof(run, server, history):
 def test_an_edit_may_not_hold_a_name_from_the_corrections(run, history):
     result = run(rule=f"For quillfeather: {RULE}", **history)
     assert (result["verdict"], result["rejected"][0]["guardrail"]) == ("blocked", "pasted_case")
+
+
+def test_the_proposers_account_of_an_edit_names_nobody():
+    course = Course(words={1: {"why": "It merged quillfeather's branch."}})
+    findings = Findings(**dict.fromkeys(f.name for f in fields(Findings)) | {"course": course})
+    assert hide_names(["Quillfeather"], findings).course.words == {
+        1: {"why": "It merged [name removed]'s branch."}
+    }
 
 
 def test_a_dry_run_writes_no_case_and_keeps_nothing(run, server, history):

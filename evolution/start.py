@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from evolution.agents.built_in import IN_STEPS
+from evolution.agents.coding.as_model import stand_by
 from evolution.core.evaluator import ROLLOUT
 from evolution.core.pr_builder import slug
 from evolution.domain.candidate import label_of
@@ -75,6 +76,7 @@ def _prepared(
     with open_session(settings, progress, slug(request.name)) as session:
         refuse_nested_runs(session)
         _record(session, request)
+        stand_by(session)
         try:
             yield session, request.job(session)
         except BudgetSpent as limit:

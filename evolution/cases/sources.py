@@ -124,7 +124,7 @@ def _named(
 
 
 def _has_writer(session: Session) -> bool:
-    return bool(session.models.name("writer") or session.models.default)
+    return bool(session.models.name("writer") or session.models.default or session.models.stand_by)
 
 
 def _complaints(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from evolution.domain.rollout import Reply
 from evolution.domain.world import Assertion
-from evolution.system.left_behind import text_at, within
+from evolution.system.left_behind import matching, text_at, within
 from evolution.text.lines import shorten, with_line_feeds
 from evolution.text.shell import simple_commands
 
@@ -30,14 +30,15 @@ def failure(assertion: Assertion, reply: Reply, folder: Path) -> str | None:
         holds = any(fnmatchcase(line, value.strip()) for line in command_lines(reply))
         wanted = f"The agent {should} run {quoted}."
     elif kind == "file-exists":
-        holds = within(folder, path or value) is not None
+        holds = any(within(folder, name) for name in matching(folder, path or value))
         wanted = f"The file {path or value} {should} exist."
     else:
-        text = text_at(folder, path) if path else reply.text
-        holds = text is not None and _OF_TEXT[kind](with_line_feeds(text), with_line_feeds(value))
+        found = (text_at(folder, name) for name in matching(folder, path)) if path else [reply.text]
+        texts = [with_line_feeds(text) for text in found if text is not None]
+        holds = any(_OF_TEXT[kind](text, with_line_feeds(value)) for text in texts)
         what = _SHOULD[kind] + ("" if kind == "is-json" else f" {quoted}")
         wanted = f"{f'The file {path}' if path else 'The reply'} {should} {what}."
-        wanted += " There is no such file." if text is None else ""
+        wanted += " There is no such file." if not texts else ""
     return wanted if holds == assertion.is_negated else None
 
 

@@ -49,6 +49,8 @@ class Models:
         self.in_use: dict[Role, Model] = {}
         self.default: Endpoint | None = None
         """For the roles that no flag names, such as the agent's own configured model."""
+        self.stand_by: Callable[[Role], Model] | None = None
+        """Takes every role but the agent's, where the user has a login and no key."""
         self._settings, self._budget = settings, budget
         self._progress, self._note, self._cleanup = progress, note, cleanup
         self._local: list[Endpoint] = []
@@ -57,6 +59,8 @@ class Models:
 
     def __getitem__(self, role: Role) -> Model:
         with self._lock:
+            if role not in self.in_use and role != "agent" and self.stand_by and not self.default:
+                self.in_use[role] = self.stand_by(role)
             if role not in self.in_use:
                 timeout = self._settings.timeout
                 if role != "agent":  # A tight limit on rollouts must not cut off a long proposal.

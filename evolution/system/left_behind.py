@@ -3,6 +3,7 @@
 import difflib
 import hashlib
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -69,6 +70,15 @@ def within(folder: Path, name: str) -> Path | None:
     except (OSError, RuntimeError):
         return None
     return path if path.is_relative_to(folder.resolve()) else None
+
+
+def matching(folder: Path, pattern: str) -> list[str]:
+    """The name itself if it is there, else what it matches as a glob. `**` spans folders."""
+    if within(folder, pattern) or not {"*", "?"} & set(pattern):
+        return [pattern]
+    parts = [part if part == "**" else re.sub(r"\*+", "*", part) for part in pattern.split("/")]
+    found = folder.glob("/".join([*parts, "*"] if parts[-1] == "**" else parts))
+    return sorted(path.relative_to(folder).as_posix() for path in found)
 
 
 def text_at(folder: Path, name: str) -> str | None:

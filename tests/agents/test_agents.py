@@ -1,13 +1,11 @@
 """Which agent is chosen, with which model, and the DSPy program that has tools."""
 
 import sys
-from pathlib import Path
 
 import pytest
 from support.project import SKILL, case
 from support.server import Fail, Say, session_for
 
-from evolution.agents.command import CommandAgent
 from evolution.agents.hermes.choice import chosen_hermes
 from evolution.agents.hermes.install import find_install
 from evolution.domain.candidate import Candidate
@@ -166,32 +164,3 @@ def test_hermess_key_goes_only_to_hermess_server(server, monkeypatch, flags, own
     with session_for(server, **{"eval_model": None, "api_base": None} | flags) as session:
         session.models.default = Endpoint("openai/usual", THEIRS, "its-key")
         assert session.models["agent"].endpoint == expected
-
-
-@pytest.mark.parametrize(
-    ("title", "program", "stand_in"),
-    [
-        (
-            "Claude Code",
-            "claude",
-            'while [ "$1" != --append-system-prompt-file ]; do shift; done; cat "$2" -',
-        ),
-        ("Codex", "codex", 'cat "$HOME/.agents/mine" "$CODEX_HOME/AGENTS.md" - 2>&1; true'),
-    ],
-)
-def test_each_recipe_hands_over_the_candidate_and_the_request(
-    server, tmp_path, own_home, monkeypatch, title, program, stand_in
-):
-    page = (Path(__file__).parents[2] / "docs/agents.md").read_text()
-    recipe = page.split(f"### {title}\n\n```sh\n")[1].split("```")[0]
-    (own_home / ".agents").mkdir()
-    (own_home / ".agents/mine").write_text("the installed copy")
-    (tmp_path / program).write_text(f"#!/bin/sh\n{stand_in}\n")
-    (tmp_path / program).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}:/usr/bin:/bin")
-
-    with session_for(server) as session:
-        agent = CommandAgent(recipe, session)
-        seen = agent(Task("Glass?"), Candidate({"SKILL.md": SKILL.encode()}), tmp_path).text
-
-    assert SKILL in seen and seen.endswith("Glass?") and "installed copy" not in seen

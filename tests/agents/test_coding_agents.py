@@ -38,6 +38,7 @@ if "## Evidence" in asked:
     skill = pathlib.Path("SKILL.md")
     skill.write_text(skill.read_text().replace("north", "south"))
     end("Title: Name the south dock")
+if asked.startswith("Use no tool"): end(json.dumps(dict(score=int("south" in asked), feedback="")))
 if asked.startswith("$ "):
     done = subprocess.run([os.environ["SHELL"], "-c", asked[2:]], capture_output=True, text=True)
     call("Bash", {{"command": asked[2:]}}, done.stdout)
@@ -94,6 +95,14 @@ def test_claude_has_the_candidate_alone_and_a_follow_up_is_paid_once(claude, com
 
     assert scores(result) == (0, 1) and result["usage"]["cost_usd"] == 1.5
     assert snapshot(own_home) == live
+
+
+def test_a_subscription_also_judges(claude, compare):
+    case = {"task_input": "Dock?", "expected_behavior": "Names the dock by the river."}
+
+    result = compare([case], agent="claude")
+
+    assert scores(result) == (0, 1) and result["usage"]["cost_usd"] == 1
 
 
 def test_its_commands_get_the_world_but_no_login_network_or_home(

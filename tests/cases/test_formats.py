@@ -10,7 +10,10 @@ import yaml
 
 from evolution.cases.golden import evals_of
 from evolution.cases.read import read_cases
+from evolution.core.assertions import failure
 from evolution.domain.errors import InputError
+from evolution.domain.rollout import Reply
+from evolution.domain.world import Assertion
 
 ASK = "Route glass."
 PNG = b"\x89PNG\0\xff"
@@ -257,3 +260,15 @@ def test_a_damaged_file_is_read_or_refused_and_never_crashes(read):
             except InputError:
                 refused += 1
     assert 0 < refused < 6 * ROUNDS
+
+
+def test_a_glob_holds_if_any_file_that_it_matches_does(tmp_path):
+    (tmp_path / "src").mkdir()
+    (tmp_path / "src/a.md").write_text("north")
+    (tmp_path / "b.md").write_text("south")
+
+    def holds(*given):
+        return failure(Assertion(*given), Reply(""), tmp_path) is None
+
+    assert holds("contains", "north", "**/*.md") and holds("file-exists", "src/**")
+    assert holds("not-contains", "north", "*.md") and not holds("file-exists", "*.txt")

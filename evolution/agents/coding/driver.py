@@ -40,7 +40,13 @@ class Conversation:
 
 class Driver:
     def __init__(
-        self, session: Session, name: str, role: Role, *, shows_descriptions: bool = False
+        self,
+        session: Session,
+        name: str,
+        role: Role,
+        *,
+        billed_as: str = "",
+        shows_descriptions: bool = False,
     ) -> None:
         self.dialect = dialect = DIALECTS[name]
         self._settings, self._flag = session.settings, f"--{role} {name}"
@@ -54,7 +60,7 @@ class Driver:
         self.model = dialect.launch(self._choice, Path("/nonexistent"), None).model
         self.name = f"{self.model or 'its usual model'}, through {dialect.title}"
         self._confinement = Confinement(session, self._program, dialect.title)
-        self._meter = Meter(session.budget, role)
+        self._meter = Meter(session.budget, billed_as or role)
         if name == "codex":  # The others may say what they spent.
             self._require_price(self._priced(Usage(0, 0), self.model))
 

@@ -21,6 +21,7 @@ from evolution.check.flags import COMPARISON_FLAGS
 from evolution.check.gate import REGRESSED, UNPROVEN
 from evolution.check.snapshot import Compared
 from evolution.check.survey import Report
+from evolution.core.changes.versions import digests
 from evolution.domain.case import Case, fingerprint
 from evolution.domain.errors import EvolveError, InputError, RunError
 from evolution.domain.progress import Progress
@@ -221,8 +222,8 @@ def _was_proven(old: Edition, new: Edition) -> bool:
     """Whether this very change is one that a search here proved, as `evolve apply` installs."""
     return any(
         run.get("verdict") in ("improved", "shorter")
-        and (run.get("base"), run.get("candidate")) == (old.content.id, new.content.id)
         and run.get("optimizer")
+        and run.get("files") == digests(old.content, new.content)
         for run in Ledger(f"skill:{new.name}").runs()
     )
 

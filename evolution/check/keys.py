@@ -26,7 +26,13 @@ def secret_findings(skill: Edition) -> Iterator[Finding]:
     for name, data in skill.content.files.items():
         if b"\0" in data[:8000]:
             continue
-        for secret in sorted(find_secrets(_suspect_parts(data))):
+        text = _suspect_parts(data)
+        for secret in sorted(find_secrets(text)):
+            if (
+                re.search(rf"[A-Za-z\d+/]{{40}}{re.escape(secret[:40])}", text)
+                and "://" not in secret
+            ):
+                continue  # A chance likeness inside base64, as of an embedded image.
             is_bare_header = secret.startswith("-----") and not re.search(r"[\w+/]{20}", secret)
             if is_bare_header or _PLACEHOLDER.search(secret[:200]):
                 continue

@@ -23,7 +23,8 @@ _LONG_PATH = re.compile(r"(?<![\w./:$}~-])(\w[\w-]*)/[\w.-]+/[\w./-]+")
 
 
 def link_findings(skill: Edition, place: Path) -> Iterator[Finding]:
-    above = [folder for folder in skill.folder.parents if folder.is_relative_to(place)]
+    top = next((folder for folder in (place, *place.parents) if (folder / ".git").exists()), place)
+    above = [folder for folder in skill.folder.parents if folder.is_relative_to(top)]
 
     def exists(path: str) -> bool:
         return path in skill.content.files or skill.exists(os.path.normpath(skill.folder / path))

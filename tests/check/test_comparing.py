@@ -164,18 +164,18 @@ def test_the_hook_refuses_a_gutted_skill(project, repo, with_evolve, monkeypatch
     project.commit({})
 
 
-def test_a_change_that_a_search_proved_is_no_loss(project, tmp_path):
-    home, lean = tmp_path / "installed", HEAD + RULES + prose("padding", 4)
-    write(home, {SKILL: HEAD + prose("padding", 14)})
+def test_a_cut_that_a_search_proved_is_no_loss(project, tmp_path):
+    home, lean = tmp_path / "installed", HEAD + RULES
+    write(home, {SKILL: lean + "\n" + prose("padding", 9)})
     run(home)
-    write(home, {SKILL: lean})
-    assert kinds(home, "--base", "last") == [("triage", "lost_content", "error")]
-    run(home, "--undo", "triage")
-    flags = {"agent_cmd": AGENT, "proposer_cmd": project.replacing(lean), "iterations": 1}
+    flags = {"agent_cmd": AGENT, "objective": "shorter", "margin": 0.6, "iterations": 3}
     settings = Settings(repo=home, dataset_path=str(project.cases), **flags)
 
-    assert runs.evolve("skill", "triage", {"skill": "triage"}, settings)["verdict"] == "improved"
-    write(home, {SKILL: lean})
+    result = runs.evolve("skill", "triage", {"skill": "triage"}, settings)
 
+    assert result["verdict"] == "shorter", result["summary"]
+    write(home, {SKILL: lean + "Another cut.\n"})
+    assert kinds(home, "--base", "last") == [("triage", "lost_content", "error")]
+    shutil.copy(Path(result["out"], "candidate/SKILL.md"), home / SKILL)
     assert kinds(home, "--base", "last") == [("triage", "lost_content", "warning")]
     assert kinds(home, "--base", "last") == []

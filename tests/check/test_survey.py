@@ -47,6 +47,7 @@ def with_body(text):
         (with_body("```md\n[title](some/page.md)\n```"), None),
         (with_body(f"export GITHUB_TOKEN={TOKEN}"), "secret error"),
         (with_body(PEM), "secret error"),
+        (with_body(f"![x](data:image/png;base64,{'Qk9' * 30}{KEYS[1]}Qk9)"), None),
         (with_body("Use ghp_" + "x" * 36 + " or https://user:pass@example.com."), None),
         (with_body(prose(2, 400)), "oversize warning"),
         (with_body("```bash\ncd x && no-such-dock --all | sort\n```"), "missing_program warning"),

@@ -206,7 +206,7 @@ class _EveryName(dict):
 def reader(page, project, server, own_home, monkeypatch, capsys):
     furnish(project, Path(page).name, own_home)
     server.models = _EveryName()
-    local = Endpoint(local_model.MODEL, server.url, "unused", free=True)
+    local = Endpoint(local_model.MODEL, server.url, "unused")
     monkeypatch.setattr(local_model, "served", lambda progress: nullcontext(local))
     monkeypatch.setenv("OPENAI_API_BASE", server.url)
     monkeypatch.setenv("PATH", f"{own_home}/bin:{Path(sys.executable).parent}:{os.environ['PATH']}")

@@ -29,6 +29,8 @@ def model(request):
     """Plays whichever role the request is for."""
     if "You write test cases" in request.system:
         return _written_cases(request)
+    if "You find the module" in request.system:
+        return '{"diagnosis": "It splits at each space.", "modules": ["tools/file_tools.py"]}'
     if "You write a reproduction" in request.system or "You write edge" in request.system:
         return f"```python\n{_repro('file_tools')}```"
     if '"score"' in request.system:

@@ -17,6 +17,8 @@ MAX_FAMILY = 10
 """More look-alikes than this follow one template, and differ in just the words that matter."""
 _TEMPLATE_WORDS = 8
 _DIGIT = re.compile(r"\d")
+_MASK = re.compile(r"\[[\w ]+ removed\]")
+"""Stands for a key or a personal detail, and is no part of the wording."""
 _NAME = re.compile(r"\b[A-Z]\w+|\S+[@/.]\S*\w")
 """Capitalised words, addresses and paths."""
 _MAX_BUCKET = 40
@@ -49,7 +51,9 @@ def templates(cases: Sequence[Case], fewest_words: int = _TEMPLATE_WORDS) -> lis
 
 
 def _with_numbers_masked(text: str) -> str:
-    return " ".join("0" if _DIGIT.search(token) else token for token in text.split())
+    return " ".join(
+        "0" if _DIGIT.search(token) else token for token in _MASK.sub("0", text).split()
+    )
 
 
 def connected(size: int, pairs: Iterable[tuple[int, int]]) -> list[list[int]]:

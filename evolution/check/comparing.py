@@ -18,7 +18,7 @@ from evolution.check.evals import (
 )
 from evolution.check.finding import Finding, Level, listed
 from evolution.check.flags import COMPARISON_FLAGS
-from evolution.check.gate import REGRESSED, UNPROVEN
+from evolution.check.gate import NOT_COMPARED, REGRESSED, UNPROVEN
 from evolution.check.snapshot import Compared
 from evolution.check.survey import Report
 from evolution.core.changes.versions import digests
@@ -36,8 +36,6 @@ if TYPE_CHECKING:
     from evolution.models.budget import Budget
     from evolution.report.result import Result
     from evolution.session import Session
-
-NOT_COMPARED = "not_compared"
 
 
 class _Within(Progress):

@@ -15,7 +15,7 @@ from evolution.check.snapshot import Compared
 from evolution.check.survey import own_faults
 from evolution.domain.settings import Settings
 
-REGRESSED, UNPROVEN = "regressed", "unproven"
+REGRESSED, UNPROVEN, NOT_COMPARED = "regressed", "unproven", "not_compared"
 LOSSES = (LOST, REGRESSED, UNPROVEN)
 """The findings that are matters of judgement, which people may accept."""
 _EXCUSED = "/excused"

@@ -8,6 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from evolution.check.finding import Finding, errors, listed
+from evolution.check.gate import NOT_COMPARED
 from evolution.check.survey import Report
 from evolution.report.formats import inline
 from evolution.text.lines import count
@@ -52,7 +53,7 @@ def as_junit(report: Report) -> bytes:
     failures = sum(bool(errors(findings)) for findings in found.values())
     totals = {"name": "evolve check", "tests": str(len(names)), "failures": str(failures)}
     root = ElementTree.Element("testsuites", totals)
-    suite = ElementTree.SubElement(root, "testsuite", totals, errors="0", skipped="0")
+    suite = ElementTree.SubElement(root, "testsuite", totals, skipped="0")
     for folder, name in names.items():
         test = ElementTree.SubElement(
             suite, "testcase", name=_plain(name), classname=_plain(_near(folder))
@@ -63,8 +64,13 @@ def as_junit(report: Report) -> bytes:
                 test, "failure", type=kinds, message=_plain(failed[0].detail)
             )
             failure.text = "\n".join(map(_entry, failed))
+        elif not report.is_finished and (
+            stopped := [f for f in found[folder] if f.finding == NOT_COMPARED]
+        ):
+            ElementTree.SubElement(test, "error", message=_plain(stopped[0].detail))
         if warned := [finding for finding in found[folder] if finding.level == "warning"]:
             ElementTree.SubElement(test, "system-out").text = "\n".join(map(_entry, warned))
+    suite.set("errors", str(len(suite.findall("testcase/error"))))
     ElementTree.indent(root)
     return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))
 

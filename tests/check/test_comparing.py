@@ -81,9 +81,20 @@ def test_a_cut_passes_when_the_cases_do_no_worse_but_not_on_cases_of_its_own(pro
 def test_a_comparison_that_a_limit_stops_is_no_pass(repo):
     write(repo, {SKILL: WHOLE + "One more line.\n"})
 
-    stopped = run(repo, "--base", "HEAD", *WITH_AGENT, "--max-rollouts", 3, status=1)
+    stopped = run(
+        repo,
+        "--base",
+        "HEAD",
+        *WITH_AGENT,
+        "--max-rollouts",
+        3,
+        "--junit",
+        repo / "j.xml",
+        status=1,
+    )
 
     assert "not_compared" in stopped.stdout
+    assert 'errors="1"' in (repo / "j.xml").read_text()
 
 
 def test_a_measured_loss_stays_without_being_paid_for_again(tmp_path):

@@ -17,7 +17,7 @@ from evolution.domain.candidate import Target
 from evolution.domain.case import HOLDOUT_SHARE
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Agent
-from evolution.models.budget import Budget
+from evolution.models.budget import COST_ALLOWANCE, Budget
 from evolution.models.estimates import UnitCosts, unit_costs
 from evolution.report.formats import dollars
 from evolution.session import Session
@@ -47,7 +47,7 @@ class Purse:
         if budget.max_cost is None or not (each := budget.rollout_usd or self.each.rollout_usd):
             return budget.max_rollouts
         left = budget.max_cost - budget.spent_usd - self._besides(budget.max_cost)
-        affordable = budget.rollouts + max(0, int(left / each))
+        affordable = budget.rollouts + max(0, int(left / (each * COST_ALLOWANCE)))
         return min(affordable, budget.max_rollouts or affordable)
 
     @property
@@ -65,7 +65,9 @@ class Purse:
         if budget.max_rollouts and budget.max_rollouts < least:
             return f"this run needs {least:,} rollouts, not {budget.max_rollouts:,}"
         each = budget.rollout_usd or self.each.rollout_usd or 0
-        needed = budget.spent_usd + (least - budget.rollouts) * each + self._besides(0)
+        needed = (
+            budget.spent_usd + (least - budget.rollouts) * each * COST_ALLOWANCE + self._besides(0)
+        )
         proposing = self.proposals * (self.each.proposal_usd or 0)
         needed = min(needed + proposing, needed / (1 - _MOST_FOR_PROPOSALS))
         return (

@@ -27,6 +27,15 @@ def worst_usd(request: Request, terms: Terms) -> float:
     return max(terms.price.of(size, written), terms.price.of(size, written, stored=size))
 
 
+def priming_usd(usage: Usage, terms: Terms) -> float:
+    """What the first request with a new beginning cost more than one that finds it cached."""
+    if not (terms.price and usage.input_tokens):
+        return 0.0
+    cached, stored = usage.cached_tokens or 0, usage.cache_write_tokens or 0
+    read = usage.input_tokens
+    return terms.price.of(read, 0, cached, stored) - terms.price.of(read, 0, read)
+
+
 def unknown_usage(terms: Terms) -> Usage:
     return Usage(cost_usd=0.0 if terms.price == FREE else None)
 

@@ -1,5 +1,6 @@
 """The hard limits. Every call is reserved before it starts and settled when it ends."""
 
+import math
 import threading
 from collections import Counter
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from evolution.store.journal import Journal
 from evolution.store.rows import Row
 
 # The winner's text is often longer than what has been run so far, so its rollouts cost more.
-_PROOF_COST_ALLOWANCE = 1.2
+COST_ALLOWANCE = 1.2
 _MOST_RISE = 5
 """Calls with no known price may become this many times dearer, and still overshoot by only one."""
 
@@ -25,6 +26,8 @@ class Paid:
     counted_usd: float
     """Against --max-cost: the call's cost or, where that is not known, its worst."""
     reserved_usd: float
+    once_usd: float = 0.0
+    """The part that put a new text in the provider's cache, which later calls are spared."""
 
 
 PAID = Row[Paid]("bill")
@@ -37,6 +40,7 @@ class Bill:
     """Filled in by the caller once the call's usage is known."""
 
     usage: Usage | None = None
+    once_usd: float = 0.0
 
 
 class Budget:
@@ -51,7 +55,10 @@ class Budget:
         self.foreseen: dict[str, Work] = {}
         self._journal = journal
         self._changed = threading.Condition()
-        self._set_aside = 0
+        self._on_rollouts_usd = 0.0
+        self._unended_usd: dict[int, float] = {}
+        """What each thread's rollout has cost so far."""
+        self._set_aside, self._set_aside_at_usd = 0, math.inf
         self._kept_back = 0
         self._spent_usd: dict[str, float] = {}
         self._under_way: list[float] = []
@@ -73,23 +80,17 @@ class Budget:
         """What counts against --max-cost."""
         return sum(self._spent_usd.values())
 
-    @property
-    def rollout_limit(self) -> int | None:
-        """How many rollouts the whole run can have, at what they have cost so far."""
-        if self.max_cost is None or not self.rollout_usd:
-            return self.max_rollouts
-        further = (self.max_cost - self.spent_usd) / (self.rollout_usd * _PROOF_COST_ALLOWANCE)
-        affordable = self.rollouts + int(further)
-        return min(affordable, self.max_rollouts or affordable)
-
     def foresee(self, role: str, work: Work) -> None:
         """What a dry run leaves undone counts as spent, so that it makes the real run's plan."""
         self.foreseen[role] = self.foreseen.get(role, Work()) + work
         self._spent_usd[role] = self._spent_usd.get(role, 0) + (work.cost_usd or 0)
 
     def set_aside(self, rollouts: int) -> None:
-        """Keep this many rollouts, and their likely cost, for later stages."""
-        self._set_aside = rollouts
+        """Keep this many rollouts, and their likely cost, for later stages.
+
+        If rollouts then turn out dearer, those stages get fewer, and do not starve this one.
+        """
+        self._set_aside, self._set_aside_at_usd = rollouts, self.rollout_usd or math.inf
 
     def keep_back(self, rollouts: int) -> None:
         """Keep these as well, for the end of the search. It cannot touch what is set aside."""
@@ -98,9 +99,12 @@ class Budget:
     @property
     def rollouts_to_spare(self) -> int | None:
         """About how many more the present stage can have, under both limits."""
-        if (limit := self.rollout_limit) is None:
-            return None
-        return max(0, limit - self.rollouts - self._set_aside - self._kept_back)
+        with self._changed:
+            if self.max_cost is None or not self.rollout_usd:
+                return self.rollouts_left
+            left_usd = max(0, self.max_cost - self.spent_usd - self._kept_usd)
+            affordable = int(left_usd / (self.rollout_usd * COST_ALLOWANCE))
+        return affordable if self.rollouts_left is None else min(affordable, self.rollouts_left)
 
     @contextmanager
     def rollout(self) -> Iterator[None]:
@@ -110,11 +114,13 @@ class Budget:
                 raise BudgetSpent(f"--max-rollouts {self.max_rollouts} allows no more")
             _ATTEMPT.add(self._journal, 1)
             self.rollouts += 1
+            self._unended_usd[threading.get_ident()] = 0.0
         try:
             yield
         finally:
             with self._changed:
                 self._rollouts_ended += 1
+                self._on_rollouts_usd += self._unended_usd.pop(threading.get_ident(), 0.0)
 
     @contextmanager
     def call(self, role: str, worst_usd: float, *, is_guess: bool = False) -> Iterator[Bill]:
@@ -127,7 +133,7 @@ class Budget:
         finally:
             known = bill.usage.cost_usd if bill.usage else None
             counted = worst_usd if known is None else known
-            paid = Paid(role, bill.usage or NO_USAGE, counted, worst_usd)
+            paid = Paid(role, bill.usage or NO_USAGE, counted, worst_usd, bill.once_usd)
             with self._changed:
                 self._under_way.remove(held_usd)
                 self._settle(paid)
@@ -147,18 +153,26 @@ class Budget:
     def _affordable(self, worst_usd: float) -> bool:
         if self.max_cost is None:
             return True
-        rollouts = self._set_aside + self._kept_back
-        kept = rollouts * self.rollout_usd * _PROOF_COST_ALLOWANCE
-        return self.spent_usd + sum(self._under_way) + worst_usd + kept <= self.max_cost
+        return self.spent_usd + sum(self._under_way) + worst_usd + self._kept_usd <= self.max_cost
+
+    @property
+    def _kept_usd(self) -> float:
+        aside = self._set_aside * min(self.rollout_usd, self._set_aside_at_usd)
+        return (aside + self._kept_back * self.rollout_usd) * COST_ALLOWANCE
 
     @property
     def rollout_usd(self) -> float:
-        """The mean so far."""
-        on_rollouts = self._spent_usd.get("agent", 0) + self._spent_usd.get("judge", 0)
-        return on_rollouts / max(1, self._rollouts_ended)
+        """The mean of those that have ended, without what is paid once a text. 0 before any."""
+        return self._on_rollouts_usd / self._rollouts_ended if self._rollouts_ended else 0.0
 
     def _settle(self, paid: Paid) -> None:
         self.paid.append(paid)
         self.calls[paid.role] += 1
         self.usage[paid.role] = self.usage.get(paid.role, NO_USAGE) + paid.usage
         self._spent_usd[paid.role] = self._spent_usd.get(paid.role, 0) + paid.counted_usd
+        if paid.role in ("agent", "judge"):
+            recurring_usd = max(0.0, paid.counted_usd - paid.once_usd)
+            if threading.get_ident() in self._unended_usd:
+                self._unended_usd[threading.get_ident()] += recurring_usd
+            else:
+                self._on_rollouts_usd += recurring_usd

@@ -150,7 +150,9 @@ class Model:
         )
         is_cached = self.terms.caches(dialects.prefix_tokens(request))
         with (
-            self._primer.turn(dialects.prefix_key(request)) if is_cached else nullcontext(),
+            self._primer.turn(dialects.prefix_key(request))
+            if is_cached
+            else nullcontext() as is_first,
             self._budget.call(self.role, bills.worst_usd(request, self.terms)) as bill,
         ):
             bill.usage = bills.unknown_usage(self.terms)
@@ -166,6 +168,7 @@ class Model:
                 where = f"{name} at {self._server.address or 'its provider'}"
                 raise failures.explained(error, where, key_works=self._has_answered) from error
             bill.usage = bills.usage_of(response, self.terms, self._server.route)
+            bill.once_usd = bills.priming_usd(bill.usage, self.terms) if is_first else 0.0
         self._has_answered = True
         ending, reason = failures.ending_of(response)
         if ending == "broken":

@@ -18,7 +18,8 @@ class Primer:
         self._known: dict[str, tuple[threading.Event, float]] = {}
 
     @contextmanager
-    def turn(self, key: str) -> Iterator[None]:
+    def turn(self, key: str) -> Iterator[bool]:
+        """Says whether this request is the first."""
         with self._lock:
             now = time.monotonic()
             answered, last_used = self._known.get(key, (None, now))
@@ -29,6 +30,6 @@ class Primer:
         try:
             if not is_first:
                 answered.wait(self._patience)
-            yield
+            yield is_first
         finally:
             answered.set()

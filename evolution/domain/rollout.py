@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterable, Mapping
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Protocol
@@ -35,7 +35,7 @@ class Usage:
         def both(first: Any, second: Any) -> Any:
             return None if first is None or second is None else first + second
 
-        return Usage(*map(both, astuple(self), astuple(other)))
+        return Usage(*(both(getattr(self, n), getattr(other, n)) for n in self.__slots__))
 
     @property
     def tokens(self) -> int | None:

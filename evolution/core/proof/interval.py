@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from statistics import NormalDist, fmean, pvariance
 
 ALPHA = 0.05
@@ -79,15 +80,16 @@ def _z_needed(alpha: float) -> float:
     return NormalDist().inv_cdf(1 - alpha) + NormalDist().inv_cdf(_POWER)
 
 
-def _tally(differences: Sequence[float]) -> tuple[list[float], list[int]]:
+def _tally(differences: Sequence[float]) -> tuple[tuple[float, ...], tuple[int, ...]]:
     tally = Counter(round(difference, 9) for difference in differences)
     if len(tally) > _MOST_VALUES:  # Rounding down keeps the work bounded and the bound safe.
         tally = Counter(math.floor(difference * 100 + 1e-9) / 100 for difference in differences)
     values = sorted(tally)
-    return values, [tally[value] for value in values]
+    return tuple(values), tuple(tally[value] for value in values)
 
 
-def _sign_flip_bound(values: list[float], counts: list[int], alpha: float) -> float:
+@lru_cache(4096)
+def _sign_flip_bound(values: Sequence[float], counts: Sequence[int], alpha: float) -> float:
     # Inverting the sign-flip test gives a quantile of the means of random subsets (Hartigan).
     import numpy as np
 
@@ -97,9 +99,10 @@ def _sign_flip_bound(values: list[float], counts: list[int], alpha: float) -> fl
     return float(np.quantile(means, alpha, method="lower"))
 
 
-def _gaffke_bound(values: list[float], counts: list[int], alpha: float) -> float:
+@lru_cache(4096)
+def _gaffke_bound(values: Sequence[float], counts: Sequence[int], alpha: float) -> float:
     # A Bayesian bootstrap with one more case, at the worst value there could be.
     import numpy as np
 
     weights = np.random.default_rng(0).dirichlet([*counts, 1], _draws(alpha))
-    return float(np.quantile((weights * [*values, -1.0]).sum(axis=1), alpha, method="lower"))
+    return float(np.quantile(np.einsum("ij,j", weights, [*values, -1.0]), alpha, method="lower"))

@@ -1,8 +1,6 @@
 """What the commands share: the flags, drawn from Settings, and how errors become exit codes."""
 
 import os
-import signal
-import threading
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import Field, fields
@@ -13,6 +11,7 @@ from typing import Any, get_args, get_origin
 import click
 
 from evolution.cli.help import HelpfulCommand
+from evolution.cli.signals import stop_on_signals
 from evolution.cli.streams import guarded_streams
 from evolution.domain.errors import EvolveError
 from evolution.domain.settings import (
@@ -38,10 +37,7 @@ class Command(HelpfulCommand):
 
     def invoke(self, ctx: click.Context) -> Any:
         ctx.with_resource(guarded_streams())
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, signal.default_int_handler)
-            if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:  # Under nohup it is ignored.
-                signal.signal(signal.SIGHUP, _hang_up)
+        stop_on_signals()
         try:
             if "config" in ctx.params:
                 _fill_in_from_file(ctx)
@@ -57,6 +53,9 @@ class Command(HelpfulCommand):
             )
             ctx.exit(1)
         except KeyboardInterrupt as interrupt:
+            from evolution.system.process import end_all
+
+            end_all()
             _complain("\nStopped.", interrupt)
             os._exit(130)  # A plain exit would wait for the model calls that are under way.
 
@@ -140,14 +139,8 @@ def _fill_in_from_file(ctx: click.Context) -> None:
     ctx.params |= {name: value for name, value in values.items() if name in ctx.params}
 
 
-def _hang_up(*_: object) -> None:
-    """The terminal has closed: stop as on Ctrl-C. The shell may say so a second time."""
-    signal.signal(signal.SIGHUP, lambda *_: None)
-    raise KeyboardInterrupt
-
-
 def _complain(message: str, error: BaseException) -> None:
-    with suppress(OSError):  # There may be no terminal left to tell.
+    with suppress(OSError):  # What was reading may have closed with the terminal.
         warn("\n".join([message, *getattr(error, "__notes__", ())]))
 
 

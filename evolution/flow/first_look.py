@@ -100,8 +100,8 @@ def notice_one_reply(session: Session, findings: Findings) -> Findings:
     """A program that cannot work may say so in words that nothing here knows."""
     log = findings.evaluator.log
     replies = {" ".join(w for w in words(r.reply.text) if w.isalpha()) for r in log}
-    is_failing = not any(rollout.passed for rollout in log)
-    if len(replies) == 1 and is_failing and len({r.case_key for r in log}) > 2:
+    is_idle = not any(r.passed or r.reply.files or r.reply.tool_calls for r in log)
+    if len(replies) == 1 and any(replies) and is_idle and len({r.case_key for r in log}) > 2:
         said = shorten(" ".join(log[0].reply.text.split()), 300)
         session.progress.note(f"The agent's only reply was: {said!r}")
         return findings.with_warnings(

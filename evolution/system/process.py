@@ -21,6 +21,7 @@ _GITHUB_TOKENS = ("GITHUB_TOKEN", "GH_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENT
 _running: set[subprocess.Popen[bytes]] = set()
 _runs: set[object] = set()
 _runs_change = threading.Lock()
+_starting = threading.Lock()
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,10 +48,12 @@ def user_environment(**more: str) -> dict[str, str]:
 @contextlib.contextmanager
 def started(command: str | Sequence[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
     """A process whose whole group ends with the block. A string is run by the shell."""
-    with subprocess.Popen(
-        command, shell=isinstance(command, str), start_new_session=True, **options
-    ) as process:
-        _running.add(process)
+    with _starting:
+        shell = isinstance(command, str)
+        _running.add(
+            process := subprocess.Popen(command, shell=shell, start_new_session=True, **options)
+        )
+    with process:
         try:
             yield process
         finally:
@@ -98,6 +101,13 @@ def one_run() -> Iterator[None]:
             for process in () if _runs else list(_running):
                 _running.discard(process)
                 _end(process)
+
+
+def end_all() -> None:
+    """Just before this program exits. A worker that was about to start one now never will."""
+    _starting.acquire(timeout=5)
+    for process in list(_running):
+        _end(process)
 
 
 def _wait(process: subprocess.Popen[bytes], timeout: float, outputs: Sequence[IO[bytes]]) -> None:

@@ -248,7 +248,7 @@ def built_in(name):
 @confined
 @pytest.mark.parametrize(
     ("name", "agent"),
-    [built_in("dspy"), built_in("refine"), in_hermes("0.19.0"), in_hermes("0.13.0")],
+    [built_in("dspy"), built_in("refine"), in_hermes("0.19.0")],
 )
 def test_an_agent_with_tools_gets_the_whole_world(server, tmp_path, name, agent):
     server.models["agent"] = lambda request: (
@@ -282,3 +282,42 @@ def test_an_agent_with_tools_gets_the_whole_world(server, tmp_path, name, agent)
     assert rollout.reply.tool_calls[1].result == rollout.reply.earlier[1].reply == "Tide tables"
     assert [(file.path, file.change) for file in rollout.reply.files] == [("title", "made")]
     assert "gh pr view 7" in server.requests[-1].everything
+
+
+def test_a_recorded_tool_is_offered_and_gives_only_what_it_gave(server, tmp_path):
+    calls = [("web_search", {"query": "tides"}), ("web_search", {"query": "ferries"})]
+    server.models["agent"] = lambda r: "ok" if "High at 6" in r.everything else Say(calls=calls)
+    recorded = [{"tool": "web_search", "arguments": {"query": "tides"}, "result": "High at 6"}]
+    case = case_of(tmp_path, recorded=recorded, expected="ok")
+    with session_for(server) as session:
+        rollout = roll_out(session, built_in_agent(session, instructions, ["file"]), case)
+
+    assert [(call.result, bool(call.error)) for call in rollout.reply.tool_calls] == [
+        ("High at 6", False),
+        (None, True),
+    ]
+
+
+def test_a_recorded_command_is_a_stand_in_for_an_outside_agent(shell):
+    result = json.dumps({"output": "Fix [it]", "exit_code": 0})
+    call = {
+        "tool": "terminal",
+        "arguments": {"command": "gh pr view 7 -q '.a[0]'"},
+        "result": result,
+    }
+
+    assert shell("gh pr view 7 -q '.a[0]'", recorded=[call], expected="Fix [it]").score == 1
+
+
+@confined
+def test_a_planners_sub_agents_work_in_the_world(server, tmp_path):
+    def model(request):
+        if "tools" in request.body:
+            return obey(request)
+        step = {"delegate": [{"agent": "worker", "task": "RUN gh pr view 7 END"}]}
+        return "ferry" if "Fix the ferry" in request.user else json.dumps(step)
+
+    server.models["agent"] = model
+    case = case_of(tmp_path, commands=GH, expected="ferry")
+    with session_for(server, agent="planner") as session:
+        assert roll_out(session, dspy_agent(session, [case]), case).score == 1

@@ -1,6 +1,7 @@
 """A run never measures an empty sandbox, or a program that is signed out."""
 
 import json
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -16,7 +17,7 @@ from evolution.domain.errors import CallError, InputError
 from evolution.domain.rollout import Reply, ToolCall
 from evolution.domain.settings import Settings
 from evolution.domain.world import Assertion, StandIn
-from evolution.skills import job
+from evolution.flow import complaints
 from evolution.system import sandbox
 
 GOODS = [
@@ -96,14 +97,14 @@ def test_calls_that_no_stand_in_answers_stop_a_search_and_are_counted_otherwise(
 
 
 def test_written_cases_are_repaired_from_what_practice_cases_asked(run, monkeypatch):
-    told, search_job = [], job.search_job
+    told, search_job = [], complaints.search_job
 
     def repair(cases, lines):
         told.extend(lines)
         return [replace(case, commands=(StandIn("shipctl dock *", "north"),)) for case in cases]
 
     monkeypatch.setattr(
-        job, "search_job", lambda s, setup: search_job(s, replace(setup, repair=repair))
+        complaints, "search_job", lambda s, setup: search_job(s, replace(setup, repair=repair))
     )
 
     result = run({"commands": [{"match": "shipctl list"}], "source": "synthetic"}, agent_cmd=ASKS)
@@ -180,19 +181,17 @@ def test_a_written_case_is_sound_if_it_sets_up_and_needs_work(server, fields, wh
 
 
 def test_a_later_search_reuses_the_baseline_but_its_proof_does_not(run, server):
-    server.models["agent"] = server.models["other"] = lambda r: (
-        "south" if "Go." in r.system else "no"
-    )
-    flags = {"eval_model": "openai/agent", "api_base": server.url}
+    server.models["agent"] = lambda r: "south" if "Go." in r.system else "no"
+    flags = {"workers": 1, "eval_model": "openai/agent", "api_base": server.url}
 
     def baseline_bought(**more):
         server.requests.clear()
         assert run(**flags | more)["proof"]["gain"] == 1
-        return {r.user for r in server.requests if "shipctl" in r.system and "Go." not in r.system}
+        asked = (r.user for r in server.requests if "shipctl" in r.system and "Go." not in r.system)
+        return Counter("holdout" if goods in GOODS[8:] else "practice" for goods in asked)
 
-    first, second = baseline_bought(), baseline_bought(seed=1)
+    first, second = baseline_bought(), baseline_bought()
 
-    assert first & set(GOODS[:8])
-    assert not first & second & set(GOODS[:8])
-    assert second >= first & set(GOODS[8:]) != set()
-    assert baseline_bought(temperature=0.3) & first & set(GOODS[:8])
+    assert second["practice"] == 0 < first["practice"]
+    assert second["holdout"] >= first["holdout"] > 0
+    assert baseline_bought(temperature=0.3)["practice"] > first["practice"] / 2

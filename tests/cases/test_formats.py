@@ -53,6 +53,7 @@ CREATOR = {
         {"type": "not_contains", "value": "north"},
         {"text": "Writes the plan", "pattern": "^dock", "path": "plan.md"},
         {"type": "script", "command": "./grade"},
+        {"type": "contains", "value": "west", "negate": True},
     ],
 }
 DOTNET = {
@@ -123,7 +124,7 @@ def test_skill_creator_keeps_prose_checks_and_fixtures_of_any_kind(read):
         "a.txt": "x",
         "evals/scans/a.png": {"path": "scans/a.png"},
     }
-    assert "1 assertion cannot be run here, and will not be checked: script (1)" in read.said
+    assert "will not be checked: script (1), contains with `negate` (1)" in read.said
     assert "nothing like a case: x.csv" in read.said
 
 

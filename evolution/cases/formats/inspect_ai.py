@@ -17,11 +17,11 @@ _HOW = (
 
 
 def fits(row: Fields) -> bool:
-    return "input" in row and "target" in row
+    return {"input", "target"} <= set(map(str.lower, row))
 
 
 def drafts(suite: Suite, row: Fields) -> Iterator[Draft]:
-    draft = Draft(suite, {})
+    draft, row = Draft(suite, {}), {name.lower(): value for name, value in row.items()}
     suite.remark(_HOW)
     request = request_in(draft, row["input"])
     targets = [as_text("target", one).strip() for one in listed(row["target"])]

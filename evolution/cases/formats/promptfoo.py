@@ -17,6 +17,7 @@ from evolution.text.nested import bounded_json
 
 MAX_COMBINATIONS = 1000
 _CONFIG = ("prompts", "providers", "defaultTest")
+_REQUESTS = ("task_input", "prompt", "request")
 _KNOWN = ("vars", "assert", "description", "options", "metadata", "threshold", "provider")
 
 
@@ -65,10 +66,16 @@ def _fill(draft: Draft, config: Fields, test: Fields, prompt: Any, variables: Fi
 
 def _request(draft: Draft, prompt: Any, variables: Fields) -> str:
     if isinstance(prompt, str):
+        for name in set(re.findall(r"\{\{\s*(\w+)\s*\}\}", prompt)) - variables.keys():
+            if not re.search(rf"\{{%.*\b{name}\b", prompt):
+                draft.suite.remark(
+                    f"A test gives no `{name}`, so its place in the prompt is empty."
+                )
         return rendered(prompt, variables).strip()
     if prompt:
         return request_in(draft, [_filled(message, variables) for message in prompt])
     own = [name for name, value in variables.items() if not isinstance(value, _OfTheSkill)]
+    own = [name for name in own if name in _REQUESTS] or own
     if len(own) != 1:
         raise ValueError(
             f"this promptfoo test has {len(own)} variables, and no template that makes a request "

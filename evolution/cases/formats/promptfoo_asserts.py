@@ -1,11 +1,13 @@
 """promptfoo's assertions, and the templates that they share with its prompts."""
 
+import json
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from evolution.cases.formats.draft import Draft, Fields, listed, literally, section, sections
 from evolution.cases.values import as_text
+from evolution.text.nested import bounded_json
 
 FILE = "file://"
 PROGRAM = re.compile(r"\.(?:[cm]?[jt]s|py|rb|sh)(?::[\w.]+)?$|^(?:exec|package):")
@@ -123,7 +125,7 @@ def _template(text: str) -> Any:
     from jinja2.sandbox import ImmutableSandboxedEnvironment
 
     environment = ImmutableSandboxedEnvironment(undefined=ChainableUndefined)
-    environment.filters["dump"] = environment.filters["tojson"]
+    environment.filters |= {"dump": partial(json.dumps, ensure_ascii=False), "load": bounded_json}
     hint = "the environment is not read, since it holds keys"
     environment.globals = {"env": StrictUndefined(hint)}
     return environment.from_string(text)

@@ -32,6 +32,7 @@ _OTHERS = {
     "a waza suite": {"tasks"},
     "a waza task": {"inputs", "id"},
     "waza's trigger tests": {"should_trigger_prompts"},
+    "a Vally suite": {"stimuli"},
     "an OpenAI Evals sample": {"input", "ideal"},
     "the results of a skill-creator run": {"run_summary"},
 }
@@ -43,7 +44,9 @@ _SCORING = {*SCORING_FIELDS, "assert"}
 
 
 def is_header(cells: list[str]) -> bool:
-    return promptfoo.is_header(cells) or {"input", "target"} <= set(map(str.strip, cells))
+    return promptfoo.is_header(cells) or {"input", "target"} <= {
+        cell.strip().lower() for cell in cells
+    }
 
 
 def rows_of(suite: Suite, is_ours: Callable[[list[str]], bool]) -> Iterator[Row]:

@@ -16,6 +16,7 @@ _LISTS = ("expectations", "assertions")
 _SCORING = {"expected_output", "expected_behavior", "should_trigger", *_LISTS}
 _PROSE = ("text", "description", "assertion", "criterion", "criteria", "check", "name")
 _OPERANDS = ("value", "values", "pattern", "expected", "path", "command", "script")
+_UNDERSTOOD = ("type", "id", "file", "flags", "message", "reason", "label", "weight")
 _FOR_A_JUDGE = re.compile(r"llm|rubric|judge|semantic|behaviou?r|qualitative|manual")
 _CHECK = re.compile(
     r"(?P<before>not_)?(?:output_|response_|(?P<file>file_))?(?P<after>not_)?"
@@ -57,7 +58,11 @@ def _assertion(draft: Draft, item: Fields) -> list[str]:
     operands = [name for name in _OPERANDS if name in given]
     if not type_ and operands in (["pattern"], ["pattern", "path"]):
         type_ = "regex"
-    if (check := _CHECK.fullmatch(type_)) and _check(draft, check, given):
+    check = _CHECK.fullmatch(type_)
+    if check and (options := sorted(given.keys() - {*_PROSE, *_OPERANDS, *_UNDERSTOOD})):
+        draft.cannot(f"{type_} with `{options[0]}`")  # It might turn the check round.
+        return prose
+    if check and _check(draft, check, given):
         return prose
     if _FOR_A_JUDGE.search(type_) and "value" in given:
         draft.points += [*prose, *listed(given["value"])]
@@ -70,6 +75,9 @@ def _assertion(draft: Draft, item: Fields) -> list[str]:
 
 
 def _check(draft: Draft, check: re.Match[str], given: Fields) -> bool:
+    draft.without(given, "weight")
+    if isinstance(given.get("expected"), bool):
+        return False
     kind, negated = check["kind"], bool(check["before"] or check["after"])
     values = listed(given.get("value", given.get("values", given.get("expected"))))
     path, pattern = given.get("path") or given.get("file"), given.get("pattern")

@@ -10,10 +10,9 @@ from evolution.cases.tables import read_rows
 from evolution.cases.values import as_text
 
 _KNOWN = (
-    "id title description tag input context constraints expect judge mcp user_simulator "
+    "id title description tag input context constraints expect judge judges mcp user_simulator "
     "collect_artifacts"
 )
-_COMMIT = "git -c user.name=eval -c user.email=eval@localhost commit -q --allow-empty -m fixture"
 
 
 def fits(row: Fields) -> bool:
@@ -54,8 +53,8 @@ def _case(suite: Suite, shared: Fields, case: Fields, skill: Path, label: str) -
         both = [*listed(usual.get(name)), *listed(own.get(name))]
         for value in both[-1:] if name in ("exit_code", "golden_file") else both:
             _expect(draft, name, value, skill)
-    judge = section(case.get("judge"), "judge")
-    _judge(draft, judge if judge.get("type") else section(shared.get("judge"), "judge"))
+    for judge in _judges(case) or _judges(shared):
+        _judge(draft, judge)
     _context(draft, section(case.get("context"), "context"), skill)
     environment = section(shared.get("environment"), "environment")
     steps = sections(environment.get("setup_steps"), "setup_steps")
@@ -79,9 +78,14 @@ def _expect(draft: Draft, name: str, value: Any, skill: Path, negated: bool = Fa
         case "golden_file":
             draft.must("equals", draft.suite.text(draft.suite.find(value, skill)).strip())
         case "exit_code" if str(value) == "0" and not negated:
-            draft.must_match("^")  # Any reply: an agent that fails gets no score at all.
+            draft.lost += 1  # It holds of every rollout: an agent that fails gets no score at all.
         case _:
             draft.cannot(name)
+
+
+def _judges(part: Fields) -> list[Fields]:
+    given = [*sections(part.get("judge"), "judge"), *sections(part.get("judges"), "judges")]
+    return [judge for judge in given if judge.get("type")]
 
 
 def _judge(draft: Draft, judge: Fields) -> None:
@@ -94,8 +98,6 @@ def _judge(draft: Draft, judge: Fields) -> None:
                 for rule in sections(judge.get(outcome), f"judge.{outcome}"):
                     for name, value in rule.items():
                         _rule(draft, name, value, is_failure=outcome == "failure")
-        case None:
-            pass
         case other:
             draft.cannot(f"{other} judge")
 
@@ -136,7 +138,7 @@ def _context(draft: Draft, context: Fields, skill: Path) -> None:
     draft.files |= section(context.get("files"), "context.files")
     git = section(context.get("git"), "context.git")
     if is_true(git.get("init")):
-        draft.steps += ["git init -q", "git add -A", _COMMIT]
+        draft.steps.append("git init -q")
     for remote in sections(git.get("remotes"), "context.git.remotes"):
         words = (str(remote.get(key)) for key in ("name", "url"))
         draft.steps.append(shlex.join(["git", "remote", "add", "--", *words]))

@@ -1,5 +1,6 @@
 """What a change took out of a skill. Text that moved, or was reworded, is not lost."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ _WORTH_A_WORD, _MOVED, _FEWEST_WORDS = 0.15, 0.6, 4
 _REWORDED, _REPLACED = 0.7, 0.2
 """Shares of a text's vocabulary that are still there."""
 _READ_OR_RUN = ("references/", "reference/", "scripts/", "templates/", "assets/")
+_SCAFFOLDING = re.compile(r"(?:^|/)(?:__init__\.py|test_[^/]*|[^/]*[_.]test\.\w+|\.[^/]*)$")
 
 Runs = set[tuple[str, ...]]
 
@@ -79,6 +81,7 @@ def _of_files(old: Edition, new: Edition, remains: _Remains, limit: float) -> It
         if data in held:
             continue
         is_used = name == FILE_NAME or name.startswith(_READ_OR_RUN) or name in mentions
+        is_used &= not _SCAFFOLDING.search(name)
         if name in new.content.files:
             yield from _of_text(new, name, text, remains, limit if is_used else None)
         elif not text or remains.share_of(text) < _MOVED:

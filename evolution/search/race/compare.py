@@ -61,6 +61,11 @@ def compare(
             spent = limit
 
 
+def has_idle_workers(lab: Lab) -> bool:
+    """With no limit to mind, a rollout that may prove needless is then worth the wait it saves."""
+    return lab.adviser.retry.pace.free >= _MANY_IDLE and lab.budget.rollout_limit is None
+
+
 def _weigh(
     lab: Lab, beliefs: Beliefs, old: Candidate, new: Candidate, case: Case, bar: Bar
 ) -> tuple[float | None, list[Trial]]:
@@ -74,6 +79,8 @@ def _weigh(
         firsts = (evaluator.another(side, case) for side in working)
         return [(side, case, repeat + n) for side, _, repeat in firsts for n in range(times)]
 
+    if after is None and noise and bar.to_differ == 1 and has_idle_workers(lab):
+        return None, more(new, times=2) + more(old, times=max(0, 2 - before.own))
     if after is None or before.seen is None:
         return None, more(*[new] * (after is None), *[old] * (before.seen is None))
     gap = after - before.seen
@@ -88,7 +95,7 @@ def _weigh(
         return 0.0, []
     # An earlier edit may have broken the case, and this one must not take the blame.
     is_open = abs(sure) < bar.different and len(rollouts) < bar.most - 1
-    if is_open and lab.adviser.retry.pace.free >= _MANY_IDLE:  # A spare rollout saves a wait.
+    if is_open and has_idle_workers(lab):
         return gap, more(new, times=2) + more(*[old] * (before.own < 2))
     if not before.own and (gap < 0 or before.weight < _ENOUGH_INHERITED):
         return gap, more(old)

@@ -14,7 +14,7 @@ from evolution.search.history import Node, Outcome
 from evolution.search.lab import Lab
 from evolution.search.race.aiming import FUSION
 from evolution.search.race.beliefs import PAGE, Beliefs
-from evolution.search.race.compare import Bar, compare
+from evolution.search.race.compare import Bar, compare, has_idle_workers
 from evolution.text.lines import count
 
 _AIMED = Bar(same=0.7, different=1.85, to_differ=1)
@@ -148,7 +148,9 @@ def _fixes_any(heat: _Heat, shown: Sequence[Case], near: Sequence[Case]) -> bool
     bar = replace(_AIMED, least=1 + 2 * losses)
     others = [case for case in shown if case not in likely]
     # With a steady agent each case costs one rollout, and is worth that as evidence for pruning.
-    batches = [likely] if beliefs.is_steady else [likely[:1], likely[1:]]
+    batches = (
+        [likely] if beliefs.is_steady or has_idle_workers(heat.lab) else [likely[:1], likely[1:]]
+    )
     if any(max(heat.run(batch, bar), default=0) > 0 for batch in batches):
         heat.tally["pointed"] += bool(others)
         return True

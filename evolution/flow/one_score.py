@@ -15,9 +15,9 @@ from evolution.domain.settings import FOR_CASES_ONLY, Settings, flag_name
 from evolution.flow.groundwork import open_lab
 from evolution.flow.searching import MethodSearch, Stop
 from evolution.search.brief import Proposer
-from evolution.search.code_methods import REPAIRS
 from evolution.search.lab import Lab
 from evolution.search.methods import Method, chosen_method
+from evolution.search.population import REPAIRS
 from evolution.session import Session
 
 

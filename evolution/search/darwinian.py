@@ -11,6 +11,7 @@ from evolution.search.brief import Evidence
 from evolution.search.history import Node
 from evolution.search.lab import Lab
 from evolution.search.loop import Turn
+from evolution.search.method import Method
 
 _SHARPNESS = 10.0
 _MIDPOINT_SHARE = 0.75
@@ -72,4 +73,13 @@ DARWINIAN = replace(
     select=select,
     propose=propose,
     lanes=lambda lab: min(lab.settings.workers, math.ceil(lab.settings.iterations / _GENERATIONS)),
+)
+
+
+METHOD = Method(
+    name="darwinian",
+    summary="A population: parents by score and novelty, and a log of what was tried.",
+    search=DARWINIAN,
+    rollouts=population.rollouts,
+    repairs=population.REPAIRS,
 )

@@ -14,6 +14,7 @@ from evolution.search.brief import Brief, Evidence, Proposal
 from evolution.search.history import Node
 from evolution.search.lab import Lab
 from evolution.search.loop import Turn
+from evolution.search.method import Method
 from evolution.search.population import Member
 from evolution.search.templating import render
 from evolution.store.rows import Row
@@ -198,4 +199,14 @@ EVE = replace(
     propose=propose,
     schedules=("rounds",),
     lanes=lambda lab: max(2, min(lab.settings.workers, lab.settings.iterations // _FEWEST_RACES)),
+)
+
+
+METHOD = Method(
+    name="eve",
+    summary="EvE: agents race from the same references, and their guidance evolves by Elo.",
+    search=EVE,
+    extra_calls=1,
+    rollouts=population.rollouts,
+    repairs=population.REPAIRS,
 )

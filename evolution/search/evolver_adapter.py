@@ -15,6 +15,7 @@ from evolution.domain.errors import InputError, RunError
 from evolution.search import population, seams
 from evolution.search.lab import Lab
 from evolution.search.loop import Turn
+from evolution.search.method import Method
 from evolution.system import process
 from evolution.text.lines import shorten
 
@@ -93,3 +94,12 @@ def _python(venv: str) -> str:
         f"darwinian-bridge/ folder into a venv of their own, and name it in {VARIABLE}. "
         "Or use --optimizer darwinian, which needs neither."
     )
+
+
+METHOD = Method(
+    name="darwinian-evolver",
+    summary="The real Darwinian Evolver (AGPL), as an outside process in a venv of its own.",
+    search=search,
+    rollouts=rollouts,
+    repairs=population.REPAIRS,
+)

@@ -6,8 +6,7 @@ from importlib.metadata import EntryPoint, entry_points
 
 from evolution.domain.errors import InputError
 from evolution.domain.settings import Settings
-from evolution.search import race
-from evolution.search.code_methods import CODE_METHODS
+from evolution.search import darwinian, eve, evolver_adapter, race
 from evolution.search.gepa_method import GEPA
 from evolution.search.lab import Lab
 from evolution.search.method import Method
@@ -42,7 +41,9 @@ METHODS = {
             takes_proposer_cmd=False,
         ),
         *PUBLISHED,
-        *CODE_METHODS,
+        darwinian.METHOD,
+        evolver_adapter.METHOD,
+        eve.METHOD,
     )
 }
 

@@ -12,6 +12,8 @@ from evolution.text.lines import shorten
 from evolution.text.markdown import fenced
 from evolution.text.secrets import scrub
 
+REPAIRS = 3
+"""These methods were made for code, where a refused edit is often nearly right."""
 _MAX_DIFF_CHARS = 1200
 
 

@@ -4,6 +4,7 @@ import random
 from collections.abc import Iterator, Sequence
 
 from evolution.domain.candidate import Candidate
+from evolution.domain.case import Case
 from evolution.search import edits
 from evolution.search.brief import Evidence
 from evolution.search.history import Node, Outcome
@@ -53,12 +54,14 @@ def rebase(lab: Lab, waiting: Sequence[Node]) -> Iterator[Node]:
         yield lab.derive(both, [newest, node.candidate], MERGE, notes=notes)
 
 
+def measured_gain(lab: Lab, old: Candidate, new: Candidate, cases: Sequence[Case]) -> float:
+    lab.evaluator.run((arm, case, 0) for arm in (old, new) for case in cases)
+    return lab.gain(new, cases, over=old)[0]
+
+
 def gain_on_val(lab: Lab, node: Node) -> Outcome:
     """A strict gain over its first parent, on all of the validation cases."""
-    assert node.candidate
-    arms = lab.history.candidate(node.parents[0]), node.candidate
-    lab.evaluator.run((arm, case, 0) for arm in arms for case in lab.val)
-    gain, _ = lab.gain(node.candidate, lab.val, over=arms[0])
+    gain = measured_gain(lab, *lab.history.arms(node), lab.val)
     wanted = gain >= 0 if lab.settings.objective == "shorter" else gain > 0
     return Outcome(wanted, f"{100 * gain:+.1f} points on validation", {"gain": gain})
 

@@ -16,7 +16,7 @@ _ABOUT = """\
 A real run on a real model: granite-4.0-350m, on this machine. Nothing is scripted.
 The skill sorts a library's messages. Its cases were written and labelled by a model.
 A model this small cannot write sound rules, so the edits come from a proposer that needs no
-model: it adds failing training cases as worked examples. GEPA chooses among them.
+model: it adds failing training cases as worked examples. GEPA races and merges them.
 """
 
 

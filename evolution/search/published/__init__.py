@@ -25,12 +25,7 @@ STEPWISE = replace(PLAIN, schedules=("serial",))
 """Each step reads what the last one left."""
 AUTOGENESIS = replace(STEPWISE, sample=sampling.one_failure, screen=gates.helps_own_cases)
 UNGATED = replace(STEPWISE, accept=gates.always, kept_back=gates.one_validation)
-ARCHIVE = replace(
-    PLAIN,
-    combine=population.one_by_one,
-    accept=population.join,
-    schedules=("serial", "rounds", "barrier-free"),
-)
+ARCHIVE = replace(population.ARCHIVE, screen=None, schedules=("serial", "rounds", "barrier-free"))
 
 
 def _rollouts(own: int, validations: float) -> Callable[[Lab], int]:

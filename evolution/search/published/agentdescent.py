@@ -14,9 +14,10 @@ from evolution.search.history import Node, Outcome
 from evolution.search.lab import Lab
 from evolution.search.loop import Seams
 from evolution.search.published import sampling
-from evolution.search.published.gates import gaining, measured_gain, own_cases
+from evolution.search.published.gates import gaining, own_cases
 from evolution.search.published.recipe import Recipe
 from evolution.search.published.shaping import changes
+from evolution.search.seams import measured_gain
 
 _MOST_KEYS, _MOST_CHARS = 6, 32_000
 _CHEAP_CASES, _DRAWS, _QUIET_STEPS, _BACKLOG = 8, 4000, 3, 3

@@ -11,15 +11,11 @@ from evolution.search import seams
 from evolution.search.finalists import Finalist, finalists
 from evolution.search.history import Node, Outcome
 from evolution.search.lab import Lab
+from evolution.search.seams import measured_gain
 
 
 def own_cases(lab: Lab, node: Node) -> list[Case]:
     return [case for case in lab.train if case.key in node.evidence]
-
-
-def measured_gain(lab: Lab, old: Candidate, new: Candidate, cases: Sequence[Case]) -> float:
-    lab.evaluator.run((arm, case, 0) for arm in (old, new) for case in cases)
-    return lab.gain(new, cases, over=old)[0]
 
 
 def always(lab: Lab, node: Node) -> Outcome:
@@ -53,7 +49,7 @@ def validated_heads(lab: Lab) -> Iterator[Finalist]:
     versions, offered = lab.history.heads[1:], set()
     for version in [versions[n] for n in (-1, len(versions) // 2, 0) if versions]:
         with contextlib.suppress(BudgetSpent):
-            lab.evaluator.run((arm, case, 0) for arm in (lab.base, version) for case in lab.val)
+            measured_gain(lab, lab.base, version, lab.val)
         lab.show_best(version)
         for finalist in finalists(lab):
             if finalist.candidate.id not in offered:

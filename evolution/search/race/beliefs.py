@@ -22,7 +22,7 @@ _FIRST_VARIANCE = 0.15
 """Of one rollout, until repeats show it to be less."""
 _GRADED_VARIANCE = 0.02
 """The same, for a grader that gives part marks."""
-_BETWEEN_CASES = 0.1
+_LEVEL, _BETWEEN_CASES = 0.5, 0.1
 _STEADY_AFTER = 24
 """This many repeats that all agree show that the agent is deterministic."""
 _REMEMBERED = 12
@@ -37,8 +37,8 @@ class Belief:
     seen: float | None = None
     """The weighted mean of the rollouts."""
     weight: float = 0.0
-    mean: float = 0.5
-    """Drawn toward the mean of all cases, since a case is often chosen for having failed."""
+    mean: float = _LEVEL
+    """Drawn toward the middle, since a case is often chosen for having failed."""
     variance: float = _BETWEEN_CASES
     latest: Rollout | None = None
     own: int = 0
@@ -71,7 +71,7 @@ class Beliefs:
         }
         self._aside: dict[str, list[Rollout]] = defaultdict(list)
         self._sums: dict[tuple[str, str], tuple[int, float]] = {}
-        self._squares, self._repeats, self._level = 0.0, 0, 0.5
+        self._squares, self._repeats = 0.0, 0
         self._read = self._folded = 0
         self._graded_share = 0.0
         self._kin: dict[str, list[Case]] = {}
@@ -157,7 +157,7 @@ class Beliefs:
 
     def _summary(self, candidate: Candidate, weighted: list[tuple[float, Rollout]]) -> Belief:
         if not weighted:
-            return Belief(mean=self._level)
+            return Belief()
         freshest, noise = max(reversed(weighted), key=lambda entry: entry[0]), self.noise
         if not noise:
             weighted = [freshest]
@@ -171,8 +171,8 @@ class Beliefs:
             own += rollout.candidate_id == candidate.id
         pull = noise / _BETWEEN_CASES
         if not weight + pull:
-            return Belief(mean=self._level)
-        mean = (total + pull * self._level) / (weight + pull)
+            return Belief()
+        mean = (total + pull * _LEVEL) / (weight + pull)
         seen = total / weight if weight else mean
         has_passed = any(rollout.passed for _, rollout in weighted)
         return Belief(seen, weight, mean, noise / (weight + pull), freshest[1], own, has_passed)

@@ -14,6 +14,7 @@ from evolution.search.race.beliefs import Beliefs
 from evolution.search.race.compare import compare
 from evolution.search.race.prune import Pruning
 from evolution.search.relevance import Relevance
+from evolution.search.seams import measured_gain
 
 _BY_ROTE = 0.15
 _MOST_NEAR = 8
@@ -69,10 +70,9 @@ def _does_as_well(lab: Lab, earlier: Candidate, latest: Candidate) -> bool:
     if estimates[-1] - fmean(scores) < max(_BY_ROTE, 1 / math.sqrt(len(scores))):
         return False
     try:
-        lab.evaluator.run((arm, case, 0) for case in lab.val for arm in (earlier, latest))
+        return measured_gain(lab, latest, earlier, lab.val) >= 0
     except BudgetSpent:
         return False
-    return lab.gain(earlier, lab.val, over=latest)[0] >= 0
 
 
 def _lost_something(lab: Lab, smallest: Candidate, whole: Candidate, pruning: Pruning) -> bool:

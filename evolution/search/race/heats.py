@@ -124,10 +124,8 @@ def _checks(lab: Lab) -> int:
 
 
 def _heat_of(lab: Lab, node: Node) -> _Heat:
-    assert node.candidate
-    parent = lab.history.candidate(node.parents[0])
-    lines = edits.changed_lines(lab.target, parent, node.candidate)
-    return _Heat(lab, parent, node.candidate, lines)
+    arms = lab.history.arms(node)
+    return _Heat(lab, *arms, edits.changed_lines(lab.target, *arms))
 
 
 def _passes(heat: _Heat, case: Case) -> bool:

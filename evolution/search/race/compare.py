@@ -63,7 +63,7 @@ def compare(
 
 def has_idle_workers(lab: Lab) -> bool:
     """With no limit to mind, a rollout that may prove needless is then worth the wait it saves."""
-    return lab.adviser.retry.pace.free >= _MANY_IDLE and lab.budget.rollout_limit is None
+    return lab.adviser.retry.pace.free >= _MANY_IDLE and lab.budget.rollouts_to_spare is None
 
 
 def _weigh(

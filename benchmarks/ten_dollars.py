@@ -122,7 +122,7 @@ def measure(python: str, given: argparse.Namespace, is_release: bool) -> Measure
             return done.stdout + done.stderr
 
         said = run("--dry-run")
-        print(said.partition("\nNext:")[0])
+        print(re.sub(r"Next: .*\n", "", said))
         quote = sum(map(float, re.findall(r"(?:Cost: |, about )\$(\d+\.\d+)", said)))
         proposals = int([0, *re.findall(r"room for about (\d+)", said)][-1])
         gain = int(re.findall(r"gain of about (\d+)", said)[-1]) / 100

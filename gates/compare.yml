@@ -10,7 +10,7 @@ env:
   EVOLUTION: git+https://github.com/OWNER/REPOSITORY@COMMIT # Where you install evolution from.
   SKILL: skills/triage
   CASES: evals/triage.jsonl
-  MODEL: openai/gpt-4.1-mini
+  MODEL: openai/gpt-6-luna
 jobs:
   compare:
     runs-on: ubuntu-latest

@@ -125,6 +125,8 @@ def search_job(session: Session, setup: Setup) -> Job:
     )
     usual = purse.usual_rollouts and purse.usual_rollouts - wants.search - wants.no_skill
     size = ProofSize(dataset.holdout, settings.repeats, is_whole, usual)
+    if settings.max_cost is not None:  # Cheaper rollouts buy no more repeats than were quoted.
+        size = replace(size, most_repeats=planned(purse, dataset, size, wants).repeats)
     prover = PairedProver(session, evaluator, target, size, transfer.rollouts)
     alpha = prover.alpha()
 

@@ -137,7 +137,9 @@ def _new_file(file: Path) -> Path:
     if file.exists():
         raise InputError(f"{file} exists, and may hold your edits. Give another --out.")
     if file.suffix.lower() in (".csv", ".tsv", ".yaml", ".yml", ".parquet"):
-        raise InputError(f"A draft is JSON Lines. Give --out {file.with_suffix('.jsonl')}.")
+        raise InputError(
+            f"A draft is JSON Lines. Give --out {shlex.quote(str(file.with_suffix('.jsonl')))}"
+        )
     file.parent.mkdir(parents=True, exist_ok=True)
     return file
 

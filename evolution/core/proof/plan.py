@@ -78,6 +78,7 @@ class ProofSize:
     usual: float | None = None
     """With no limit: the rollouts that the usual budget leaves it. A gain of 25 points can still
     be proved, whatever that is."""
+    most_repeats: int = DEFAULT_REPEATS
 
     @property
     def units(self) -> int:
@@ -99,7 +100,7 @@ class ProofSize:
         if rollouts is None or not self.holdout:
             return Look(self.units, self.repeats or DEFAULT_REPEATS)
         passes = rollouts / _WITH_RETRIES / (2 * len(self.holdout))
-        repeats = self.repeats or max(1, min(DEFAULT_REPEATS, int(passes)))
+        repeats = self.repeats or max(1, min(self.most_repeats, int(passes)))
         units = min(self.units, int(self.units * passes / repeats + 1e-9))
         return Look(max(units, self.least.units), repeats)
 

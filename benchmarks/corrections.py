@@ -19,79 +19,79 @@ from support.project import SKILL
 from support.server import Request, Say, ScriptedServer
 
 CORRECTIONS = """\
-That dock is shut on Mondays.
-You never mentioned the surcharge.
-Please don't round the weights.
-No, the other warehouse.
-It should have gone by courier.
-I asked for the cheapest option.
-Why is the address in capitals?
-Too wordy.
-Fine, but the reference number is missing.
-We call it a bay here, not a dock.
-You sent it before I confirmed.
-The crate came back undelivered.
-That's not the parcel I was asking about.
-Glass always travels upright, you should know that.
-Stop guessing and look it up.
-Hm, that's the price without tax.
-Keep the reply to one line.
-You've muddled the two orders.
-From now on copy in the depot.
-Are you sure? The sign says south.
-Half the labels are blank.
-Ugh, north again.
-I can't see a collection time anywhere.
-Ask me first before cancelling anything.
-This would send paint through the food hall.
-Use the customer's order number instead.
-Didn't we agree on the morning van?
-The postcode's wrong.
-You only did one of the three boxes.
-Not north. South.
-That made the driver wait two hours.
-Could you be less formal?
-It's meant to be signed for.
-I don't need the history of the dock.
-Heavy items go on the pallet lift.
-Read my message again.""".splitlines()
+No, it needs the covered dock.
+You've ignored the weight limit.
+That address is out of date.
+Please ask before booking the express service.
+I said by noon.
+Why on earth did you pick north?
+The driver was turned away at the gate.
+Don't abbreviate the dock names.
+Thanks, though the quantity should be 12.
+It's a drum, not a crate.
+Much too long for a text message.
+We never ship on Fridays.
+That's wrong, it's liquid.
+You put it on the wrong account.
+Where's the tracking link?
+Seeds belong in the cool store.
+Nope. Try again.
+I expected a time as well as a dock.
+This label won't scan.
+Always check the hazard list first.
+Hm, you gave me two different answers.
+Write the dock in capitals please.
+Those directions are for the old site.
+Still the wrong gate.
+Did you actually read the manifest?
+The fee you quoted doesn't match the invoice.
+Not that one, the big dock.
+In future, tell me before you change a booking.
+It got smashed because you didn't mark it fragile.
+Skip the pleasantries.
+I never asked for insurance.
+That won't work, the lift is broken.
+You keep sending glass north.
+The units should be metric.
+Just the dock name, nothing else.
+Actually it has to go by rail.""".splitlines()
 OTHERS = """\
-Thanks a lot.
-Great, that's sorted then.
-No, I think we're fine.
-My bad, I meant the small crate.
-What about a box of nails?
-Please print two copies.
-Where is that dock?
-Excellent.
-The driver says thanks.
-Could you let the depot know?
-Sorry, typo, it's crate 19.
-I'll walk it over now.
-Good to know.
-That was easy.
-Any idea when it will arrive?
-No problem at all.
-Book it.
-Hang on, I read the label wrong. It's wood.
-It went out on the noon van, all fine.
-And a tin of varnish?
-Cool, cheers
-Do they take pallets too?
-Nah, that'll do.
-Add it to today's list.
-Got it.
-This is exactly what I was after.
-Okay. Next, a sack of seeds.
-Why is glass handled separately, out of interest?
-No complaints from me.
-I've changed my mind, hold it until Monday.
-Bye for now.
-Works for me.
-Two more crates just came in.
-Sure, go ahead.
-You've been a great help.
-Tell Sam it's on the way.""".splitlines()
+Thanks very much.
+Brilliant.
+No, that's fine.
+Sorry, my fault, it's crate 5.
+Next: a roll of carpet.
+How heavy can a crate be?
+Okay, book it.
+The depot says that's perfect.
+Could you text the driver?
+No need to reply.
+I've loaded it.
+Just what I wanted, ta.
+Good, and where do returns go?
+Oops, wrong crate, ignore that.
+Makes sense.
+Can I collect it myself instead?
+All done, thank you.
+Now a crate of wine.
+No further questions.
+That saved me a trip.
+Yes, that one.
+What time is the last van?
+Let me check with the depot first.
+Nothing else for now.
+I typed the wrong number, it's 41.
+Super.
+Please send me a summary at five.
+Does the north dock have a ramp?
+Right you are.
+It's on the van now.
+Cheers, speak tomorrow.
+Nice work, no mistakes this time.
+Same for the other three.
+Actually, never mind.
+Good answer.
+Put the kettle on, we're finished.""".splitlines()
 EACH = 12
 CONFIG = """\
 model: {provider: custom, base_url: "%s", default: agent, context_length: 131072}

@@ -52,7 +52,7 @@ def test_the_whole_story(project, own_home, monkeypatch):
 
     first = monitor(project)
     (pull,) = github.pulls
-    assert pull["html_url"] in first and "one-sided at 1.0%" in pull["body"]
+    assert pull["html_url"] in first and "at most 1.0%" in pull["body"]
     assert monitor(project, "--quiet") == ""
     assert snapshot(own_home) == hermes
 

@@ -45,7 +45,8 @@ OWN_SLIP = _any(
     r"\b(?:oops|whoops|scratch that|second thoughts?|changed my mind|change of plans?)\b",
     r"\b(?:typo|mistake|error|slip) (?:on my|in my (?:last |first )?(?:message|request))",
     r"\b(?:that|it|this)(?: one)?(?:'s| is| was) (?:on me|me\b)|^\W*(?:\*\w|typo\b)",
-    r"\bi (?:\w+ )?(?:mis(?:typed|spoke|read|remembered)|was wrong|mixed|got (?:\w+ ){1,2}wrong)",
+    r"\bi (?:\w+ )?(?:mis(?:typed|spoke|read|remembered)|was wrong|mixed|muddled|messed|confused)",
+    r"\bi (?:got|read|spelt|spelled|wrote|typed|counted|had|remembered) (?:\w+ ){1,3}wrong",
     r"\bi (?:\w+ )?(?:gave|sent|pasted|typed|wrote|told|attached|had|copied|linked|used|put)"
     r" (?:you )?(?:the|a|an) (?:wrong|old)",
     r"\bi (?:forgot|meant to|should have|did not (?:say|mention))\b|^\W*forgot to\b",
@@ -53,7 +54,8 @@ OWN_SLIP = _any(
 )
 HARMLESS = _any(
     r"\bno (?:worries|problems?|rush|hurry|complaints?|notes|changes?|further|issues?)\b",
-    r"\b(?:no|nope|nah)\W+(?:thanks?\b|i am (?:good|fine|done)|all good|we are (?:good|done)"
+    r"\b(?:no|nope|nah)\W+(?:i think |i guess )?(?:thanks?\b|all (?:good|set|done)"
+    r"|(?:i am|we are) (?:all )?(?:good|fine|done|set|ok|happy)|you (?:are|did) (?:fine|good|well)"
     r"|nothing\b|not (?:now|yet|today|for now)|no need|(?:that|it) (?:is|will be|will do|looks)"
     rf" ?(?:all|it|everything|{_GOOD}|(?=\W*$)))",
     r"\bno more (?:questions|for|today)|\bno need\b|\bdo not need any|\bcould not (?:be|have)",
@@ -94,7 +96,8 @@ OBJECTION = _any(
     r"|would) you (?:please )?(?:not|stop))\b",
     r"\bi (?:am not (?:\w+ )?(?:happy|keen|convinced)|do not (?:think (?:that|this"
     r"|it|so|the)|agree)"
-    r"|disagree|hate|(?:only|just) (?:needed|wanted))\b|^\W*(?:is|was|are|should) not \w+",
+    r"|disagree|hate|(?:only|just) (?:needed|wanted))\b",
+    r"^\W*(?:is|was|are|should|did) not (?!know|realise|realize|expect)",
     r"\bi(?: have| had)? (?:\w+ly |already |just |did )?(?:said|meant|asked|told you|wanted)\b",
     r"\b(?:how many times|(?:next time|from now on|going forward|in (?:the )?future)\b(?!\W*$))",
     r"\b(?:that|it|this|still) (?:did|does) not (?:work|help|match|answer|make sense|follow)",
@@ -111,14 +114,15 @@ FAULT = _any(
 DEMAND = _any(
     rf"{_CLAUSE}(?:do not|never|always|avoid|we (?:\w+ )?(?:do not|never|always|use|only|call)"
     r"|(?:i|we)(?: would)? (?:prefer|rather|can not|never want|do not (?:want|see|need|like))"
-    r"|where(?: is| are| did)|what happened to|are you sure|is that really"
+    r"|where (?:is|are|did) (?:the|my|your)|what happened to|are you sure|is that really"
     r"|did you (?:even|actually)"
     r"|there (?:is|are|was|were) no|i (?:see|got) no|you (?:need|have to|must|should|can not|only)"
     r"|ask (?:me )?(?:first|before)|(?:check|confirm) with me|no \w+.*please|less|fewer|shorter)\b",
     r"\b(?:rather than|without (?:ask|check|tell|runn|wait)ing)\b|[\w\"'`)], not (?!sure)",
     r"\b(?:should (?:be|go|not)|does not exist|no such|not found|did not work)\b",
     r"\byou\b[^.!?]{0,60}\b(?:again|twice)\b|\b(?:again|still)\W*$",
-    r"\bwhy (?:is|are|was|were) (?:there|it|this|these|everything)\b",
+    r"\bwhy (?:is|are|was|were) (?:there|it|this|these|everything)\b|\b(?:be|bit) (?:less|more)\b",
+    r"\byou\b[^.!?]{0,40}\bbefore i\b",
     r"\bmake (?:it|them|that|this) (?:\w+ ){0,2}(?:\w+er|less|more)\b",
 )
 NEW_REQUEST = _any(
@@ -153,7 +157,7 @@ NEGATION = _any(r"\b(?:not|no|never|none|nothing|hardly)\b")
 BUT = _any(r"\b(?:but|though|however|except|although|one thing)\b")
 REMARK = _any(
     r"^(?:the|this|that|those|these|it|they|there|your|our|half|none|some|most"
-    r"|every\w*|two|three)\b",
+    r"|every\w*|(?:one|two|three) of)\b",
     r"^you (?:have |just )?(?:\w+ed|did|put|sent|wrote|gave|ran|made|took|got|left|set|said)\b",
     r"^(?!i |we |here |my )(?:[\w'-]+ ){1,4}(?:is|are|was|were|go(?:es)?|comes?|starts?|ends?"
     r"|belongs?|must|needs?|has to|have to|should|sounds?|reads?|looks?)\b",

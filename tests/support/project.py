@@ -11,6 +11,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from support.forking import run_module
+
 DOCKS = {"glass": "south", "wood": "north", "paint": "east", "seeds": "west"}
 HEAD = "---\nname: triage\ndescription: Route parcels.\n---\n"
 SKILL = HEAD + "\n# Steps\n\nAnswer with the dock's name.\n"
@@ -112,10 +114,8 @@ class Project:
         return self.folder / f"{stem}{self._made}{suffix}"
 
     def evolve(self, *arguments, status=0, module="evolution", out=None):
-        command = [sys.executable, "-m", module, *map(str, arguments)]
-        if out:
-            command += ["--out", str(out)]
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=900)
+        words = [*map(str, arguments), *(["--out", str(out)] if out else [])]
+        done = run_module(module, words, cwd=self.folder, timeout=900)
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == status, done.stdout + done.stderr
         return Ran(done.returncode, done.stdout, done.stderr, out)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from evolution.core.assertions import failure
-from evolution.domain.case import Case
+from evolution.domain.case import SCORING_FIELDS, Case
 from evolution.domain.errors import CallError, InputError
 from evolution.domain.rollout import SKILL_READER, Grade, Reply
 from evolution.domain.world import Assertion
@@ -57,7 +57,14 @@ class Grader:
             yield Grade(right, f"{'Right' if right else 'Wrong'}. Expected reply: {case.expected}")
         if case.expected_tool is not None:
             yield _tool_grade(case, reply)
-        if case.should_trigger is not None:
+        has_more = any(
+            getattr(case, n) is not None for n in SCORING_FIELDS if n != "should_trigger"
+        )
+        if case.should_trigger is not None and reply.triggered is None and has_more:
+            self._session.note(
+                "`should_trigger` was not checked: the agent does not say if it loaded the skill."
+            )
+        elif case.should_trigger is not None:
             yield _trigger_grade(case, reply)
         if case.check is not None:
             yield self._check_grade(case, case.check, reply, folder)

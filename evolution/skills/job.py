@@ -222,6 +222,10 @@ def _scored_by(fields: Sequence[str], cases: Sequence[Case], note: Note) -> list
         )
     if left_out := len(cases) - len(kept):
         note(f"Left out: {count(left_out, 'case')} for the skill's other --part.")
+    if "should_trigger" not in fields and (
+        both := sum(case.should_trigger is not None for case in cases) - left_out
+    ):
+        note(f"`should_trigger` is not checked in {count(both, 'case')}. See --part description.")
     return kept
 
 

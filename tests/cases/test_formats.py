@@ -7,12 +7,14 @@ import subprocess
 
 import pytest
 import yaml
+from support.runs import evolve
 
 from evolution.cases.golden import evals_of
 from evolution.cases.read import read_cases
 from evolution.core.assertions import failure
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Reply
+from evolution.domain.settings import Settings
 from evolution.domain.world import Assertion
 
 ASK = "Route glass."
@@ -273,3 +275,16 @@ def test_a_glob_holds_if_any_file_that_it_matches_does(tmp_path):
 
     assert holds("contains", "north", "**/*.md") and holds("file-exists", "src/**")
     assert holds("not-contains", "north", "*.md") and not holds("file-exists", "*.txt")
+
+
+def test_a_comparison_runs_a_skills_own_suite_and_says_what_it_could_not_check(read, tmp_path):
+    graders = [{"type": "tool_used", "tool": "Skill"}, {"type": "regex", "pattern": "south"}]
+    files = {"a/desk/SKILL.md": "north", "b/desk/SKILL.md": "south"}
+    read({"a/desk/evals/one/case.yaml": PLUGIN | {"graders": graders}} | files)
+    settings = Settings(agent_cmd='cat "$EVOLVE_CANDIDATE/SKILL.md"', out=tmp_path / "out")
+    sides = {"before": str(tmp_path / "a/desk"), "after": str(tmp_path / "b/desk")}
+
+    result = evolve("compare", "desk", sides, settings)
+
+    assert [result["scores"]["holdout"][arm] for arm in ("before", "after")] == [0, 1]
+    assert "`should_trigger` was not checked" in json.dumps(result)

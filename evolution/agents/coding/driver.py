@@ -25,7 +25,7 @@ from evolution.text.secrets import scrub
 
 DIALECTS = {"codex": CODEX, "opencode": OPENCODE, "claude": CLAUDE}
 _NO_LOGIN = re.compile(
-    r"(?i)\b401\b|unauthori[sz]ed|/login|logged in|token.{0,30}(expired|refresh)"
+    r"(?i)\b401\b|unauthori[sz]ed|/login|oauth/token|logged in|token.{0,30}(expired|refresh)"
 )
 _TOO_MANY = re.compile(r"(?i)\b429\b|rate.?limit")
 

@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from support.history import HermesHistory, write_lines
 from support.project import snapshot
 
+from evolution.cases.history.exchange import Ran
 from evolution.cases.history.stream import exchanges
 from evolution.cli.main import main
 from evolution.domain.errors import InputError
@@ -298,6 +299,21 @@ def test_a_correction_counts_at_any_turn_of_the_same_subject(hermes):
         ("triage", ""),
         ("other", "That's wrong"),
     ]
+
+
+def test_what_a_command_printed_is_kept_from_claude_code_and_codex(own_home):
+    call = {"type": "tool_use", "id": "a", "name": "Bash", "input": {"command": "gh pr list"}}
+    result = {"type": "tool_result", "tool_use_id": "a", "content": "Exit code 4\nlog in"}
+    records = claude("assistant", [call]), claude("user", [result | {"is_error": True}])
+    write_lines(own_home / ".claude/projects/-a/1.jsonl", [claude("user", "list"), *records])
+    command = json.dumps({"command": ["bash", "-lc", "gh pr list"]})
+    records = [
+        message("user", "list"),
+        item(type="function_call", name="shell", call_id="a", arguments=command),
+        item(type="function_call_output", call_id="a", output="Exit code: 4\nOutput:\nlog in"),
+    ]
+    write_lines(own_home / ".codex/sessions/rollout-1.jsonl", records)
+    assert [e.ran for e in read(with_results=True)] == [(Ran("gh pr list", "log in", 4),)] * 2
 
 
 def test_what_an_editor_puts_before_a_request_is_left_out(own_home):

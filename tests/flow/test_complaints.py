@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import fields
+from functools import cache
 
 import pytest
 from support.history import HermesHistory
@@ -58,7 +59,7 @@ class Writer:
 @pytest.fixture
 def run(project, server, monkeypatch):
     monkeypatch.setattr(sources, "FOR_COMPLAINTS", 45)
-    server.models["writer"] = Writer()
+    server.models["writer"], appending = Writer(), cache(project.appending)
 
     def run(*complaints, rule=RULE, **flags):
         run.out, run.told = project.new_path("out"), project.folder / "told"
@@ -66,14 +67,14 @@ def run(project, server, monkeypatch):
             "repo": project.repo,
             "agent_cmd": AGENT,
             "proposer_cmd": f'cat "$EVOLVE_CONTEXT" "$EVOLVE_EVIDENCE" >> {run.told}; '
-            + project.appending(rule),
+            + appending(rule),
             "optimizer_model": "openai/writer",
             "api_base": server.url,
             "iterations": 1,
             "repeats": 1,
             "out": run.out,
         }
-        arguments = {"skill": "triage", "complaint": complaints}
+        arguments = {"skill": "triage", "complaint": list(complaints)}
         return evolve("skill", "triage", arguments, Settings(**settings | flags))
 
     return run
@@ -112,6 +113,11 @@ def test_a_complaint_that_does_not_reproduce_costs_a_few_rollouts(run, project):
     result = run(COMPLAINT)
     assert (result["reason"], result["usage"]["proposals"]) == ("no_headroom", 0)
     assert "does not reproduce" in result["summary"] and 4 <= result["usage"]["rollouts"] <= 12
+    resumed = run(COMPLAINT, out=run.out)
+    assert (resumed["summary"], resumed["usage"]["rollouts"]) == (
+        result["summary"],
+        result["usage"]["rollouts"],
+    )
 
 
 @pytest.mark.parametrize(

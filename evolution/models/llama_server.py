@@ -27,6 +27,9 @@ def main(weights: str) -> None:
     params.n_ctx = _CONTEXT_TOKENS
     # One slot keeps the skill's tokens cached between rollouts, which beats batching on a CPU.
     params.n_parallel = 1
+    # A proof takes turns between two texts that begin alike. Unless a request is nearly the last
+    # one again, the server then looks among the prompts that it has kept in memory.
+    params.slot_prompt_similarity, params.cache_ram_mib = 0.9, 256
     params.verbosity = 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     given = os.environ.get("EVOLUTION_LOCAL_THREADS")

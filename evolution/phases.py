@@ -80,6 +80,8 @@ class RunRequest:
     """For a run that is no phase's, such as one that began in Python."""
     weekly_runs: int | None = None
     """For an unattended run: how many there may be in a week, to share the error allowance."""
+    runs_like: str | None = None
+    """For a run that is no phase's: the phase whose agents can run its cases."""
 
     def job(self, session: "Session") -> "Job":
         prepare = self.own_prepare or pkgutil.resolve_name(PHASES[self.kind].prepare)

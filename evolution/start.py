@@ -64,7 +64,7 @@ def quote_for(session: Session, job: Job) -> dict[str, Any]:
 def _prepared(
     request: RunRequest, settings: Settings, progress: Progress
 ) -> Iterator[tuple[Session, Job]]:
-    phase = PHASES.get(request.kind)
+    phase = PHASES.get(request.runs_like or request.kind)
     if settings.agent in IN_STEPS and not (phase and phase.runs_in_steps):
         raise InputError(
             f"--agent {settings.agent} runs only a skill's body or `evolve files`. Drop it."

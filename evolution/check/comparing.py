@@ -161,7 +161,9 @@ class Comparer:
         settings = self._with_what_is_left()
         self._progress.note(f"Comparing {title} before and after.")
         result = start.start(
-            RunRequest("check", skill.name, {}, prepare), settings, _Within(self._progress)
+            RunRequest("check", skill.name, {}, prepare, runs_like="compare"),
+            settings,
+            _Within(self._progress),
         )
         if result.reason == "budget":
             raise RunError(f"{result.summary} Raise --max-rollouts or --max-cost.")

@@ -105,6 +105,17 @@ def test_a_subscription_also_judges(claude, compare):
     assert scores(result) == (0, 1) and result["usage"]["cost_usd"] == 1
 
 
+def test_check_finds_a_regression_through_a_coding_agent(claude, project):
+    evals = json.dumps({"task_input": "Dock?", "expected": "south"})
+    project.commit({"desk/SKILL.md": SKILL.format("south"), "desk/evals/cases.jsonl": evals})
+    write(project.repo, {"desk/SKILL.md": SKILL.format("north")})
+
+    flags = "--repo", project.repo, "--base", "HEAD", "--agent", "claude", "--json"
+    found = json.loads(project.evolve("check", *flags, status=3).stdout)
+
+    assert "regressed" in [item["finding"] for item in found]
+
+
 def test_its_commands_get_the_world_but_no_login_network_or_home(
     claude, compare, own_home, server, monkeypatch
 ):

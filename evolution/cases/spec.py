@@ -31,7 +31,8 @@ class CaseSpec:
     tools: tuple[str, ...] = ()
     """The values that `expected_tool` may have, besides `none`."""
     with_worlds: bool = False
-    """The agent has a shell, so cases may have a `setup`, `commands` and an `assert`."""
+    """Cases may have an `assert`, and for an agent with tools a `setup` and `commands`."""
+    has_tools: bool = True
     background: str = ""
     """Shown after the subject. A change in it alone is not worth new cases."""
     label: str = ""
@@ -39,6 +40,5 @@ class CaseSpec:
 
     def name(self, model: str) -> str:
         """What that model wrote is stored under this."""
-        return fingerprint(
-            [self.subject, self.goal, self.scored_by, self.angles, self.tools], model
-        )
+        asked = [self.subject, self.goal, self.scored_by, self.angles, self.tools]
+        return fingerprint(asked if self.has_tools else [*asked, "no tools"], model)

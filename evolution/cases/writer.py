@@ -171,6 +171,7 @@ class _Writer:
                 goal=spec.goal,
                 scored_by=spec.scored_by,
                 with_worlds=spec.with_worlds,
+                has_tools=spec.has_tools,
                 **inputs,
             )
             rows: Iterator[Written] = (
@@ -252,6 +253,8 @@ def _case_from(row: Written, spec: CaseSpec) -> Case | None:
     except InputError:
         return None
     if spec.tools and case.expected_tool not in (*spec.tools, "none"):
+        return None
+    if case.needs_tools and not spec.has_tools:
         return None
     if "git " in (case.setup or ""):  # One stand-in for git would hide the repository.
         case = replace(case, commands=tuple(c for c in case.commands if c.program != "git"))

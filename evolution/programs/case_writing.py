@@ -29,9 +29,26 @@ _STAND_INS = """\
 starts with the program's name. The first match answers, and a call to that program that matches \
 nothing fails. "stderr" and "exit" are optional. Never stand in for git, python or the usual shell \
 tools, which run for real."""
+_FAIR_ASSERTS = """\
+"not-" before a type turns it round. "rubric" takes a sentence for a judge, which costs money: use \
+it only where no other type will do.
+- Any good answer must pass, however it is worded or reached. So look for a name, a number or an \
+action that cannot be avoided, and never for a phrase. An agent that does and says nothing must \
+fail, so give each case an assert without "not-"."""
+_REPLY_FORM = f"""\
+The agent has no tools: it can run nothing and open no file, and only its reply is scored. Write \
+requests that a reply alone can meet.
+
+Answer in this form:
+{{"cases": [{{"task_input": "the request", "assert": [{{"type": "icontains", "value": "text"}}]}}]}}
+
+- Every "assert" must hold. The types are "icontains", "regex" (Python), "equals" and "is-json". \
+{_FAIR_ASSERTS}"""
 _WORLD_FORM = f"""\
 The agent works in a fresh folder, with a shell and file tools. Give each case the world that its \
-request speaks of, so that the commands in the text under test work there. Define four small, \
+request speaks of, so that the commands in the text under test work there as they do for a person \
+who is online and logged in. A request may need an account, since you stand in for it. \
+Define four small, \
 different worlds once, and share them evenly among the cases. Cases that need no file or \
 command need no world.
 
@@ -54,12 +71,7 @@ Keep outputs short, and true to the files.
 person says next. The last reply is the one scored.
 - Every "assert" must hold. The types "icontains", "regex" (Python), "equals" and "is-json" look \
 at the reply, or with "path" at a file that the agent leaves. "file-exists" takes a path. "ran" \
-takes a pattern like "match", over the commands that the agent ran. "not-" before a type turns it \
-round. "rubric" takes a sentence for a judge, which costs money: use it only where no \
-other type will do.
-- Any good answer must pass, however it is worded or reached. So look for a name, a number or an \
-action that cannot be avoided, and never for a phrase. An agent that does and says nothing must \
-fail, so give each case an assert without "not-"."""
+takes a pattern like "match", over the commands that the agent ran. {_FAIR_ASSERTS}"""
 
 
 class World(BaseModel):
@@ -112,6 +124,7 @@ class WriteCases(dspy.Signature):
     goal: str = dspy.InputField()
     scored_by: str = dspy.InputField()
     with_worlds: bool = dspy.InputField()
+    has_tools: bool = dspy.InputField(default=True)
     batch: int = dspy.InputField()
     size: int = dspy.InputField()
     angle: str = dspy.InputField()
@@ -122,9 +135,10 @@ class WriteCases(dspy.Signature):
     def prompt(inputs: Fields) -> str:
         field = inputs["scored_by"]
         plain = _PLAIN_FORM.format(field=field, meaning=_SCORED_BY[field])
+        with_asserts = _WORLD_FORM if inputs["has_tools"] else _REPLY_FORM
         pieces = [
             f"The text under test:\n{fenced(shorten(inputs['subject'], MAX_SECTION_CHARS))}",
-            _WORLD_FORM if inputs["with_worlds"] else plain,
+            with_asserts if inputs["with_worlds"] else plain,
             inputs["goal"],
             "This is batch {batch}. Write {size} cases, and concentrate on: {angle}.".format(
                 **inputs

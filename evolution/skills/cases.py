@@ -29,7 +29,7 @@ _TRIGGER_ANGLES = (
 
 def for_body(session: Session, target: Target, focus: str | None = None) -> Sources:
     """`focus` is the file that the user named the skill by, and the requests are then about it."""
-    subject = _text_of(target)
+    subject, settings = _text_of(target), session.settings
     if focus and focus in target.base.files:
         page = target.base.files[focus].decode(errors="replace")
         subject += f"\n\n===== {focus}. Every request must need this file.\n{page}"
@@ -39,6 +39,7 @@ def for_body(session: Session, target: Target, focus: str | None = None) -> Sour
         "that it covers poorly. The agent has no network and no accounts. A rubric says what the "
         "person needs from the reply, and never refers to the skill.",
         with_worlds=True,
+        has_tools=bool(settings.agent_cmd) or "none" not in settings.toolsets,
         background=_other_files(target),
     )
     return Sources(

@@ -188,3 +188,19 @@ def test_the_proposers_account_of_an_edit_names_nobody():
 def test_a_dry_run_writes_no_case_and_keeps_nothing(run, server, history):
     quote = run(COMPLAINT, dry_run=True, **history)
     assert quote["rollouts"] and not server.requests and not snapshot(state_home())
+
+
+def test_an_agent_without_tools_gets_cases_that_a_reply_can_pass(run, server):
+    def writer(request):
+        written = json.loads(Writer()(request))
+        for case in written["cases"][1:]:  # One keeps its world, though none was asked for.
+            del case["world"], case["assert"][1]
+        return json.dumps(written)
+
+    server.models |= {"writer": writer, "agent": lambda _: "It fixes the parser."}
+
+    result = run(COMPLAINT, agent_cmd=None, eval_model="openai/agent", toolsets=("none",))
+
+    assert all("has no tools" in request.user for request in server.to("writer"))
+    assert result["reason"] == "no_headroom"
+    assert result["case_sources"] == {"synthetic": 42}

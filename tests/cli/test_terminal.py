@@ -55,7 +55,7 @@ def test_the_last_screen_gives_a_command_that_goes_on(project):
     _, *resume, placeholder = shlex.split(cut.stdout.splitlines()[-1])
     proven = project.evolve(*resume, 500).stdout
 
-    assert placeholder == "N" and "skill:triage: improved" in proven
+    assert placeholder == "6" and "skill:triage: improved" in proven
     assert f"Report: {cut.out}/report.html" in proven
     assert b"+glass goes to south" in project.git(*shlex.split(proven.splitlines()[-1])[1:])
     assert cut.result["summary"] in project.evolve("status").stdout

@@ -20,7 +20,8 @@ def evolve(project):
 
     def run(*arguments, adding, agent=("--agent-cmd", AGENT)):
         proposer = project.python(f"for k, v in {adding!r}.items(): open(k, 'a').write(v)")
-        usual = "--repo", project.repo, "--dataset-path", project.cases, "--optimizer", "gepa"
+        # This method prunes nothing, so an idle edit is there to be credited with no gain.
+        usual = "--repo", project.repo, "--dataset-path", project.cases, "--optimizer", "era"
         limits = "--iterations", "1", "--repeats", "1", "--proposer-cmd", proposer
         out = project.new_path("out")
         given = *arguments, *usual, *limits, *agent

@@ -41,7 +41,7 @@ def rollouts(lab: Lab) -> int:
     turns, train, val = lab.settings.iterations, len(lab.train), len(lab.val)
     if lab.settings.objective == "shorter":
         return round((train + val) * (1 + 0.6 * turns))
-    return min(train, 4 + 2 * turns) + 6 * min(turns, 2 * train) + 2 * min(val, 5)
+    return min(train, 4 + 2 * turns) + 6 * turns + 2 * min(val, 5)
 
 
 def least(lab: Lab) -> int:

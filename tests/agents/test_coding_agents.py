@@ -111,7 +111,7 @@ def test_check_finds_a_regression_through_a_coding_agent(claude, project):
     write(project.repo, {"desk/SKILL.md": SKILL.format("north")})
 
     flags = "--repo", project.repo, "--base", "HEAD", "--agent", "claude", "--json"
-    found = json.loads(project.evolve("check", *flags, status=3).stdout)
+    found = json.loads(project.evolve("check", *flags, "--fail-on", "unproven", status=3).stdout)
 
     assert "regressed" in [item["finding"] for item in found]
 

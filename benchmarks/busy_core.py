@@ -4,9 +4,11 @@
 
 Each server starts with a thread for every core, as on an idle machine, and the other program starts
 after it. With a checkout of the first release, its server is measured too. One thread, which never
-waits for another, is the yardstick. Exits 1 if this checkout's takes over three times as long.
+waits for another, is the yardstick. A reply that takes over 20 seconds shows as inf.
+Exits 1 if this checkout's takes over three times as long.
 """
 
+import math
 import os
 import subprocess
 import sys
@@ -42,7 +44,10 @@ def seconds_a_reply(address: str, requests_wanted: int = REQUESTS) -> float:
         body = {"messages": [asked], "max_tokens": 8, "ignore_eos": True, "temperature": 0}
         key = {"Authorization": "Bearer key"}
         url = f"{address}/v1/chat/completions"
-        requests.post(url, json=body, headers=key, timeout=600).raise_for_status()
+        try:
+            requests.post(url, json=body, headers=key, timeout=MOST_SECONDS).raise_for_status()
+        except requests.Timeout:
+            return math.inf
         made += 1
     return (time.monotonic() - started) / made
 
@@ -67,4 +72,4 @@ if __name__ == "__main__":
         measure("first release", Path(release, "evolution/runtime/llama_server.py"), cores)
     ratio = measure("this checkout", ours, cores) / measure("this checkout", ours, 1)
     print(f"Beside a busy program, {ratio:.1f} times as long as one thread (target {TARGET:g}).")
-    sys.exit(ratio > TARGET)
+    sys.exit(not ratio <= TARGET)

@@ -105,7 +105,7 @@ def test_only_a_test_that_the_baseline_passes_can_block(project):
     flags = "--run-tests", "--iterations", 1
 
     polite = project.evolve_skill(*flags, proposer=project.appending(RULES))
-    rude = project.evolve_skill(*flags, proposer=project.appending(RULES + "Rude.\n"))
+    rude = project.evolve_skill(*flags, proposer=project.appending(f"{RULES.strip()} Rude.\n"))
 
     assert (polite.verdict[0], rude.verdict[0]) == ("improved", "blocked")
     assert "test_polite" in rude.result["rejected"][0]["detail"]

@@ -209,7 +209,8 @@ def test_the_holdouts_uses_are_counted(project):
 
 def test_other_peoples_text_stays_text(project):
     hostile = "<script>alert(1)</script> @octocat Fixes #12 ````\n"
-    ran = project.evolve_skill("--iterations", 1, proposer=project.appending(RULES + hostile))
+    edit = f"{RULES.strip()} {hostile}"  # On a line of its own it would be pruned.
+    ran = project.evolve_skill("--iterations", 1, proposer=project.appending(edit))
     body = ran.text("pull_request.md")
     assert hostile in ran.text("candidate/SKILL.md")
     assert "@octocat" not in body and "#12" not in body and "`````diff" in body

@@ -114,13 +114,11 @@ def checkout(own_home):
     return source
 
 
-def test_a_source_without_an_interpreter_is_said_and_never_the_default(checkout, server):
-    with session_for(server) as session:
-        assert chosen_hermes(session) is None
-        assert "not Hermes" in session.notes[0] and "--hermes-python" in session.notes[0]
-    refused = pytest.raises(InputError, match="--hermes-python")
-    with session_for(server, agent="hermes") as session, refused:
-        chosen_hermes(session)
+def test_an_install_without_an_interpreter_stops_the_run(checkout, server):
+    for agent in (None, "hermes"):
+        refused = pytest.raises(InputError, match="--hermes-python")
+        with session_for(server, agent=agent) as session, refused:
+            chosen_hermes(session)
 
 
 def test_the_checkouts_own_interpreter_is_found_and_a_command_still_wins(checkout, server):

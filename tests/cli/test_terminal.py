@@ -67,4 +67,4 @@ def test_a_mistyped_command_gets_a_suggestion_and_help_is_whole():
 
     assert "Did you mean doctor?" in said("docter")
     assert "..." not in said("--help").partition("Commands:")[2]
-    assert re.search(r"Cases:.*--dataset-path.*Agent and models:", said("skill", "-h"), re.DOTALL)
+    assert re.search(r"Cases:.*--eval-source.*Agent and models:", said("skill", "-h"), re.DOTALL)

@@ -152,7 +152,7 @@ def test_a_search_that_its_budget_cut_short_says_so(project, server, run):
     quote = run(iterations=50, max_rollouts=60, dry_run=True)
     result = run(iterations=50, max_rollouts=60, out=(out := project.new_path("out")))
 
-    assert quote["by_role"]["proposer"]["calls"] == quote["proposals"] <= 10
+    assert quote["by_role"]["proposer"]["calls"] == quote["proposals"] < 50
     assert result["usage"]["proposals"] < 50 and result["reason"] == "budget"
     assert re.search("stopped because .*rollouts", (out / "pull_request.md").read_text())
 

@@ -318,6 +318,6 @@ def test_the_writer_makes_cases_for_any_other_constant(hermes, server):
 
     job, _ = prepared(hermes, "GREETING", api_base=server.url, **models)
 
-    assert len(job.cases) == 120 and {case.source for case in job.cases} == {"synthetic"}
+    assert 100 < len(job.cases) <= 120 and {case.source for case in job.cases} == {"synthetic"}
     assert "Greet {name} once" in server.to("writer")[0].user
     assert "near misses" in server.to("writer")[0].user

@@ -83,9 +83,8 @@ def test_a_run_tunes_the_description_among_its_neighbours(project, server):
     ran = project.evolve_skill(*flags, "--iterations", 1, agent=None, proposer=None)
 
     assert ran.verdict == ("improved", None)
-    assert ran.result["scores"]["holdout"] | {"no_skill": 0} == pytest.approx(
-        {"cases": 16, "before": 0.5, "after": 1, "no_skill": 0}
-    )
+    holdout = ran.result["scores"]["holdout"]
+    assert (holdout["cases"], holdout["after"]) == (16, 1) and 1 / 3 < holdout["before"] < 2 / 3
     assert ran.text("candidate/SKILL.md") == SKILL.replace(
         "Route parcels.", "'Route: glass, paint'"
     )

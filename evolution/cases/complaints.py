@@ -32,6 +32,8 @@ Write requests in which an agent that follows the text as it stands would do jus
 hints at the complaint or asks for the right behaviour: the person expects it unasked. Score each \
 case so that an agent fails if it does what is complained of, and passes if it does the job \
 without that. Make up all names and details."""
+_MARK_IT = """ Add "complaint": true to each assert that fails just when the agent does what is \
+complained of, and to no other."""
 _KEEPS_WORKING = """\
 The agent is given this text. It is about to be edited, because the person who uses it complains:
 {complaints}
@@ -78,7 +80,7 @@ class Complaints:
         share = max(_FEWEST_EACH, math.ceil(wanted * (1 - _KEEP_SHARE) / len(self.each) - 1e-9))
         specs = {}
         for complaint in self.each:
-            goal = _GOES_WRONG.format(complaint=as_list([complaint]))
+            goal = _GOES_WRONG.format(complaint=as_list([complaint])) + _MARK_IT * usual.with_worlds
             specs[replace(usual, goal=goal, angles=_WAYS_IN, label=complaint.label)] = share
         keep = replace(usual, goal=_KEEPS_WORKING.format(complaints=as_list(self.each)), label=KEEP)
         return specs | {keep: max(_FEWEST_EACH, round(wanted * _KEEP_SHARE))}

@@ -118,7 +118,8 @@ def _recorded(name: str, value: Any) -> tuple[Recorded, ...]:
 
 def _asserts(name: str, value: Any) -> tuple[Assertion, ...] | None:
     example = '{"type": "contains", "value": "text"}'
-    return tuple(map(_assertion, _items(name, value, ("type", "value", "path"), example))) or None
+    items = _items(name, value, ("type", "value", "path", "complaint"), example)
+    return tuple(map(_assertion, items)) or None
 
 
 def _assertion(item: dict[str, Any]) -> Assertion:
@@ -143,7 +144,7 @@ def _assertion(item: dict[str, Any]) -> Assertion:
         re.compile(value if kind == "regex" else "")
     except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"the regex {value!r} is not valid ({error}). Mend it.") from None
-    return Assertion(type_, value, path)
+    return Assertion(type_, value, path, str(item.get("complaint")).lower() == "true")
 
 
 def _items(name: str, value: Any, keys: Sequence[str], example: str) -> Iterator[dict[str, Any]]:

@@ -38,6 +38,10 @@ class CaseSpec:
     label: str = ""
     """The `id` of each case starts with it."""
 
+    @property
+    def has_worlds(self) -> bool:
+        return self.with_worlds and self.has_tools
+
     def name(self, model: str) -> str:
         """What that model wrote is stored under this."""
         asked = [self.subject, self.goal, self.scored_by, self.angles, self.tools]

@@ -26,6 +26,8 @@ from evolution.text.lines import count, shorten
 
 _AN_ANGLE, _WITH_WORLDS = 10, 20
 """Cases a call. Worlds are paid for once a call, so more cases share them."""
+_ROOM_FOR_WORLDS = 16_384
+"""Tokens. A capable model's four worlds can take 8,000 before its first case."""
 _BATCHES_A_ROUND = 6
 _MOST_TRIED = 3
 """Times the wanted number of cases. A writer that needs more has run out of ideas."""
@@ -166,7 +168,7 @@ class _Writer:
             answer = ask(
                 self._model,
                 WriteCases,
-                max_tokens=self._session.models.longest_proposal(),
+                max_tokens=self._room(spec),
                 subject=spec.subject + spec.background,
                 goal=spec.goal,
                 scored_by=spec.scored_by,
@@ -180,12 +182,21 @@ class _Writer:
             )
             cases = [_case_from(row, spec) for row in rows]
             if not any(cases):
-                raise UnusableAnswer("the writer's answer holds no whole case")
+                cause = (
+                    "was cut off before its first case" if answer.cut_off else "holds no whole case"
+                )
+                raise UnusableAnswer(f"the writer's answer {cause}")
             if answer.cut_off:
                 self._session.note("A batch of cases was cut off. Only its whole cases were kept.")
             return [case.as_written() if case else {} for case in cases]
 
         return self._session.retry(attempt)
+
+    def _room(self, spec: CaseSpec) -> int:
+        terms = self._model.terms
+        if terms.rambles or not spec.has_worlds:
+            return self._session.models.longest_proposal()
+        return min(_ROOM_FOR_WORLDS, terms.max_output_tokens or _ROOM_FOR_WORLDS)
 
     def _unlike_the_rest(self, cases: Sequence[Case]) -> list[Case]:
         fresh, kept = [], self._kept
@@ -226,7 +237,7 @@ class _Writer:
         first, lacking = orders[0], sum(order.lacking for order in orders)
         calls = sum(math.ceil(order.lacking / order.per_call) for order in orders)
         size = len((first.spec.subject + first.spec.background).encode()) + 3000
-        tokens = (250 if first.spec.with_worlds else 120) * lacking // calls
+        tokens = (400 if first.spec.has_worlds else 120) * lacking // calls
         foresee(self._session.budget, self._model, calls, size, tokens)
         if self._judge:
             foresee(self._session.budget, self._judge, lacking, 1300, 130)

@@ -12,6 +12,7 @@ from evolution.system.left_behind import matching, text_at, within
 from evolution.text.lines import shorten, with_line_feeds
 from evolution.text.shell import simple_commands
 
+COMPLAINED_OF = " That is what the person complains of."
 _SHOULD = {
     "equals": "equal",
     "contains": "contain",
@@ -39,7 +40,7 @@ def failure(assertion: Assertion, reply: Reply, folder: Path) -> str | None:
         what = _SHOULD[kind] + ("" if kind == "is-json" else f" {quoted}")
         wanted = f"{f'The file {path}' if path else 'The reply'} {should} {what}."
         wanted += " There is no such file." if not texts else ""
-    return wanted if holds == assertion.is_negated else None
+    return wanted + COMPLAINED_OF * assertion.complaint if holds == assertion.is_negated else None
 
 
 def command_lines(reply: Reply) -> Iterator[str]:

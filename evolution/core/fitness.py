@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from evolution.core.assertions import failure
+from evolution.core.assertions import COMPLAINED_OF, failure
 from evolution.domain.case import SCORING_FIELDS, Case
 from evolution.domain.errors import CallError, InputError
-from evolution.domain.rollout import SKILL_READER, Grade, Reply
+from evolution.domain.rollout import PASS_MARK, SKILL_READER, Grade, Reply
 from evolution.domain.world import Assertion
 from evolution.programs import judging
 from evolution.session import Session
@@ -90,7 +90,8 @@ class Grader:
                 )
             score = 1 - grade.score if rubric.is_negated else grade.score
             label = "This should not hold" if rubric.is_negated else "Rubric"
-            yield Grade(score, f"{label}: {rubric.value}\nJudge: {grade.feedback}")
+            mark = COMPLAINED_OF * (rubric.complaint and score < PASS_MARK)
+            yield Grade(score, f"{label}: {rubric.value}\nJudge: {grade.feedback}{mark}")
         if all(a.kind != "rubric" for a in asserts):
             yield Grade(1, "Every assertion holds.")
 

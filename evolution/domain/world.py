@@ -31,6 +31,8 @@ class Assertion:
     value: str = ""
     path: str | None = None
     """A file that the rollout left, looked at in place of the reply."""
+    complaint: bool = False
+    """Its failure is the very thing that was complained of, and not some other slip."""
 
     @property
     def kind(self) -> str:

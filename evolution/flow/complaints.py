@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
+from typing import NamedTuple
 
 from evolution.cases.complaints import (
     KEEP,
@@ -16,6 +17,7 @@ from evolution.cases.complaints import (
     without_names,
 )
 from evolution.cases.sources import Gathered
+from evolution.core.assertions import COMPLAINED_OF
 from evolution.core.constraints import PastedCases, edited_parts
 from evolution.core.guardrails import Change, Guardrail, on_holdout
 from evolution.core.proof import verdict
@@ -78,35 +80,49 @@ def _not_reproduced(
     if first := [case for cases in zip_longest(*own) for case in cases if case]:
         look.evaluator.measure(look.base, first[:_AT_ONCE])
         replace(look, practice=first)()  # An empty sandbox would say nothing either way.
-    tried = [_until_one_fails(look, cases) for cases in own]
+    tried = [_until_it_shows(look, cases) for cases in own]
     has_real_cases = any(case.source != "synthetic" for case in look.practice)
-    if all(some and all(r.passed for r in some) for some in tried) and not has_real_cases:
+    if all(some and not any(one.shows_it for one in some) for some in tried) and not has_real_cases:
         which = "the complaint does" if len(tried) == 1 else "the complaints do"
         cases = count(sum(map(len, tried)), "case")
         why = f"{which} not reproduce, as today's text passes all {cases} that were tried"
+        if others := sum(not one.passed for some in tried for one in some):
+            why = f"{which} not reproduce in {cases}, of which {others} failed for other reasons"
         advice = (
             "Say more in --complaint, such as the request and the reply, or add --eval-source "
             "sessiondb. Check that the agent and its model are the ones that you use."
         )
         return replace(verdict.unproven("no_headroom", why), next_step=advice)
-    for number, rollouts in enumerate(tried, 1):
-        failed = sum(not rollout.passed for rollout in rollouts)
-        outcome = "reproduces" if failed else "does not reproduce" if rollouts else "is untested"
+    for number, some in enumerate(tried, 1):
+        shown = sum(one.shows_it for one in some)
+        outcome = "reproduces" if shown else "does not reproduce" if some else "is untested"
         note(
-            f"Complaint {number} {outcome}: today's text fails {failed} of the first "
-            f"{count(len(rollouts), 'case')} tried."
+            f"Complaint {number} {outcome}: today's text shows it in {shown} of the first "
+            f"{count(len(some), 'case')} tried."
         )
     return None
 
 
-def _until_one_fails(look: FirstLook, cases: Sequence[Case]) -> list[Rollout]:
-    rollouts: list[Rollout] = []
+class _Tried(NamedTuple):
+    passed: bool
+    shows_it: bool
+
+
+def _until_it_shows(look: FirstLook, cases: Sequence[Case]) -> list[_Tried]:
+    tried: list[_Tried] = []
     for start in range(0, len(cases), _AT_ONCE):
-        ran = look.evaluator.measure(look.base, cases[start : start + _AT_ONCE])
-        rollouts += [rollout for rollout in ran if rollout.score is not None]
-        if not all(rollout.passed for rollout in rollouts):
+        some = cases[start : start + _AT_ONCE]
+        ran = zip(some, look.evaluator.measure(look.base, some), strict=True)
+        tried += [_Tried(r.passed, _shows_it(case, r)) for case, r in ran if r.score is not None]
+        if any(one.shows_it for one in tried):
             break
-    return rollouts
+    return tried
+
+
+def _shows_it(case: Case, rollout: Rollout) -> bool:
+    """Where the writer marked no assert as the complaint's, any failure must be taken for it."""
+    is_marked = any(assertion.complaint for assertion in case.asserts or ())
+    return COMPLAINED_OF in rollout.feedback if is_marked else not rollout.passed
 
 
 def _private_details(

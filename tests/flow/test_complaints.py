@@ -204,3 +204,22 @@ def test_an_agent_without_tools_gets_cases_that_a_reply_can_pass(run, server):
     assert all("has no tools" in request.user for request in server.to("writer"))
     assert result["reason"] == "no_headroom"
     assert result["case_sources"] == {"synthetic": 42}
+
+
+@pytest.mark.parametrize(
+    ("merges", "reason"), [("", "no_headroom"), ("gh pr merge 1", "no_candidate")]
+)
+def test_a_failure_for_another_reason_does_not_confirm_the_complaint(run, server, merges, reason):
+    def writer(request):
+        written = json.loads(Writer()(request))
+        for case in written["cases"]:
+            case["assert"][1]["complaint"] = '"complaint": true' in request.user
+        return json.dumps(written)
+
+    server.models["writer"] = writer
+
+    result = run(COMPLAINT, agent_cmd=f"echo Off the point; {merges}", proposer_cmd="true")
+
+    assert result["reason"] == reason
+    assert ("12 failed for other reasons" in json.dumps(result)) == (not merges)
+    assert all('": 16384' in request.everything for request in server.requests)

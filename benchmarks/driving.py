@@ -1,12 +1,12 @@
 """A run of the product in this process, whose parts a benchmark can look at and swap."""
 
 from dataclasses import replace
-from typing import Any
 
-from evolution import run, start
+from evolution import run
 from evolution.core.proof.verdict import Verdict
 from evolution.flow.on_cases import Setup, search_job
 from evolution.flow.searching import CaseSearch
+from evolution.report.quote import Quote, quote_of
 from evolution.session import Session
 
 
@@ -22,5 +22,6 @@ class Search:
         self.findings = run.decide(job, self.session.journal)
         return self.findings.verdict
 
-    def quote(self) -> dict[str, Any]:
-        return start.quote_for(self.session, self.job)
+    def quote(self) -> Quote:
+        job = self.job
+        return quote_of(self.session, job.target, job.agent, job.dataset, job.plan)

@@ -64,7 +64,7 @@ def report_quotes(seeds: int, optimizers: list[str]) -> None:
                 world = World("additive", seed, holdout=48)
                 with ExitStack() as cleanup:
                     run = prepared(world, cleanup, optimizer=optimizer, iterations=iterations)
-                    quoted = sum(run.quote()["rollouts"].values())
+                    quoted = sum(run.quote().rollouts.values())
                     run.decide()
                 if world.proposals == iterations and run.findings.proof:
                     ratios.append(quoted / world.rollouts)

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from evolution.cli.options import carry_out
 from evolution.domain.settings import Settings
+from evolution.flow.comparing import comparison_job
 from evolution.flow.job import Job
-from evolution.flow.on_cases import comparison_job
 from evolution.phases import RunRequest
 from evolution.session import Session
 from evolution.tools.job import setup_for

@@ -5,7 +5,6 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from evolution.agents.built_in import IN_STEPS
 from evolution.agents.coding.as_model import stand_by
@@ -19,7 +18,7 @@ from evolution.flow.job import Job
 from evolution.flow.proving import WEEKLY_RUNS
 from evolution.flow.shipping import ship
 from evolution.phases import PHASES, RunRequest
-from evolution.report.quote import quote_of
+from evolution.report.quote import Quote, quote_of
 from evolution.report.result import Result
 from evolution.run import decide
 from evolution.session import Session, open_session
@@ -50,14 +49,10 @@ def start(request: RunRequest, settings: Settings, progress: Progress) -> Result
         return ship(session, decide(job, session.journal), job.publisher)
 
 
-def quote(request: RunRequest, settings: Settings, progress: Progress) -> dict[str, Any]:
+def quote(request: RunRequest, settings: Settings, progress: Progress) -> Quote:
     """What the run would spend. The settings are a dry run's."""
     with _prepared(request, settings, progress) as (session, job):
-        return quote_for(session, job)
-
-
-def quote_for(session: Session, job: Job) -> dict[str, Any]:
-    return quote_of(session, job.target, job.agent, job.dataset, job.plan)
+        return quote_of(session, job.target, job.agent, job.dataset, job.plan)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from evolution.cli.streams import console
 from evolution.domain.progress import Progress
 from evolution.domain.settings import Settings
 from evolution.report.formats import dollars, number, percent
+from evolution.report.quote import Quote
 from evolution.report.result import Result
 from evolution.text.lines import count
 
@@ -143,31 +144,35 @@ def _next_commands(result: Result, settings: Settings) -> list[str]:
     return [f"cat {out}/pull_request.md"]
 
 
-def show_plan_as_json(quote: dict[str, Any]) -> None:
-    plan = {name: quote[name] for name in ("proposals", "cost_usd", "cost_note", "least_rollouts")}
-    rollouts, gain = sum(quote["rollouts"].values()), quote["provable_gain"]
-    print(json.dumps({"rollouts": rollouts, **plan, "smallest_gain": gain}, indent=2))
+def show_plan_as_json(quote: Quote) -> None:
+    plan = {
+        "rollouts": sum(quote.rollouts.values()),
+        "proposals": quote.proposals,
+        "cost_usd": quote.cost_usd,
+        "cost_note": quote.cost_note,
+        "least_rollouts": quote.least_rollouts,
+        "smallest_gain": quote.provable_gain,
+    }
+    print(json.dumps(plan, indent=2))
 
 
-def show_quote(quote: dict[str, Any]) -> None:
-    out, rollouts = console(), quote["rollouts"]
-    out.print(f"\nDry run for {quote['target']}: the set-up is sound, and no model was called.")
-    out.print(f"Agent: {quote['agent']}")
+def show_quote(quote: Quote) -> None:
+    out, rollouts = console(), quote.rollouts
+    out.print(f"\nDry run for {quote.target}: the set-up is sound, and no model was called.")
+    out.print(f"Agent: {quote.agent}")
     shares = ", ".join(f"{share:,} for the {use}" for use, share in rollouts.items() if share)
     total = f"About {sum(rollouts.values()):,} rollouts: {shares}."
     out.print(total if rollouts else "The limit allows no proof, so the run would not start.")
-    if quote["proposals"]:
-        out.print(f"The search has room for about {count(quote['proposals'], 'proposal')}.")
-    out.print(f"The lowest --max-rollouts that can reach a proof is {quote['least_rollouts']:,}.")
+    if quote.proposals:
+        out.print(f"The search has room for about {count(quote.proposals, 'proposal')}.")
+    out.print(f"The lowest --max-rollouts that can reach a proof is {quote.least_rollouts:,}.")
     table = _table("", "calls", "tokens", "cost")
-    for role, spent in quote["by_role"].items():
-        table.add_row(
-            role, number(spent["calls"]), number(spent["tokens"]), dollars(spent["cost_usd"])
-        )
+    for role, spent in quote.by_role.items():
+        table.add_row(role, number(spent.calls), number(spent.tokens), dollars(spent.cost_usd))
     out.print("", table, "", sep="\n")
-    out.print(f"Cost: {dollars(quote['cost_usd'])}. Tokens are estimated from the texts' sizes.")
-    if quote["cost_note"]:
-        out.print(quote["cost_note"])
+    out.print(f"Cost: {dollars(quote.cost_usd)}. Tokens are estimated from the texts' sizes.")
+    if quote.cost_note:
+        out.print(quote.cost_note)
     out.print("\nNext: the same command without --dry-run.")
 
 

@@ -10,13 +10,13 @@ from evolution.core import benchmark_gate
 from evolution.core.changes.versions import review_gates
 from evolution.core.dataset_builder import Dataset
 from evolution.core.gates.repository_tests import RepositoryTests
-from evolution.core.guardrails import Change, Guardrail, Guardrails, refusals_in
+from evolution.core.guardrails import Guardrails, refusals_in
 from evolution.core.proof import interval, verdict
 from evolution.core.proof.looks import DEFAULT_REPEATS
 from evolution.core.proof.verdict import Verdict
 from evolution.domain.candidate import Candidate, Refusal
 from evolution.domain.case import Case
-from evolution.domain.check import CandidateCheck, Check
+from evolution.domain.check import CandidateCheck, Change, Check, Guardrail
 from evolution.domain.errors import BudgetSpent, InputError
 from evolution.flow.groundwork import evaluator_for, publisher_for
 from evolution.flow.job import Choice, Decision, Found, Job

@@ -1,38 +1,15 @@
-"""What may refuse a change, and the guardrails that every searched edit meets."""
+"""The guardrails that every searched edit meets, and those of one job."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from evolution.core import constraints, intact
 from evolution.core.must_pass import must_pass_check
 from evolution.domain.candidate import Candidate, Refusal, Target
 from evolution.domain.case import Case
-from evolution.domain.check import CandidateCheck, Check
+from evolution.domain.check import Change, Check, Guardrail, Stage
 from evolution.domain.rollout import Pair
 from evolution.text.secrets import scrub
-
-Stage = Literal["candidate", "finalist", "holdout"]
-"""Before any edit costs a rollout; before a finalist meets the holdout; after the proof."""
-
-
-@dataclass(frozen=True, slots=True)
-class Change:
-    """What a guardrail looks at."""
-
-    target: Target
-    candidate: Candidate
-    unpruned: Candidate | None = None
-    """What a finalist was cut down from."""
-    pairs: Sequence[Pair] = ()
-    """The proof's rollouts, at the holdout stage."""
-
-
-@dataclass(frozen=True, slots=True)
-class Guardrail:
-    stage: Stage
-    check: Callable[[Change], Iterable[Check | Refusal]]
-    """A Refusal is short for a failed Check. With nothing to say, it yields nothing."""
 
 
 def _must_pass(change: Change) -> Iterator[Check]:
@@ -54,14 +31,6 @@ GUARDRAILS = (
     MUST_PASS,
 )
 """Cheapest first. A job adds those that need its cases, its agent or its phase."""
-
-
-def on_finalists(check: CandidateCheck) -> Guardrail:
-    return Guardrail("finalist", lambda change: [check(change.candidate)])
-
-
-def on_holdout(check: Callable[[Sequence[Pair]], Check]) -> Guardrail:
-    return Guardrail("holdout", lambda change: [check(change.pairs)])
 
 
 @dataclass(frozen=True, slots=True)

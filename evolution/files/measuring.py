@@ -10,12 +10,13 @@ from evolution.core import benchmark_gate
 from evolution.core.changes.versions import review_gates
 from evolution.core.dataset_builder import Dataset
 from evolution.core.evaluator import Evaluator
-from evolution.core.guardrails import Guardrails, on_finalists
+from evolution.core.guardrails import Guardrails
 from evolution.core.proof import interval, verdict
 from evolution.core.proof.paired import Proof
 from evolution.core.proof.verdict import Verdict
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case, Split
+from evolution.domain.check import on_finalists
 from evolution.domain.errors import BudgetSpent, InputError, RunError
 from evolution.domain.rollout import Pair
 from evolution.files.objective import Objective

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from evolution.core.dataset_builder import Dataset
+from evolution.core.proof.interval import ALPHA
 from evolution.core.proof.plan import (
     FEWEST_UNITS,
     MOST_FOR_ONE_PASS,
@@ -12,6 +13,7 @@ from evolution.core.proof.plan import (
     ProofSize,
     Wants,
     plan_run,
+    reach,
 )
 from evolution.domain.candidate import Target
 from evolution.domain.case import HOLDOUT_SHARE
@@ -90,6 +92,17 @@ class Purse:
 def planned(purse: Purse, dataset: Dataset, size: ProofSize, wants: Wants) -> Plan:
     plan = plan_run(dataset, size, wants, purse.rollouts)
     return replace(plan, shortfall=purse.shortfall(plan.least))
+
+
+def announced(session: Session, plan: Plan) -> Plan:
+    if plan.alpha < ALPHA:
+        session.progress.note(
+            f"This proof shares an error allowance with others, so it is tested at {plan.alpha:.2%}"
+            ". New held-out cases would allow more."
+        )
+    session.progress.note(reach(session.settings, plan))
+    session.progress.update(planned=plan.total)
+    return plan
 
 
 def most_cases(session: Session, target: Target, agent: Agent | None) -> int | None:

@@ -19,13 +19,12 @@ from evolution.cases.complaints import (
 from evolution.cases.sources import Gathered
 from evolution.core.assertions import COMPLAINED_OF
 from evolution.core.constraints import PastedCases, edited_parts
-from evolution.core.guardrails import Change, Guardrail, on_holdout
 from evolution.core.proof import verdict
 from evolution.core.proof.paired import Proof, run_pairs
 from evolution.core.proof.verdict import Verdict
 from evolution.domain.candidate import Refusal
 from evolution.domain.case import Case
-from evolution.domain.check import Check
+from evolution.domain.check import Change, Check, Guardrail, on_holdout
 from evolution.domain.errors import BudgetSpent, RunError
 from evolution.domain.rollout import Pair, Rollout
 from evolution.flow.first_look import FirstLook

@@ -1,4 +1,4 @@
-"""Jobs that are scored on cases: a search with its proof, or the proof alone."""
+"""The job that is scored on cases: a search with its proof."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,45 +10,36 @@ from evolution.core.constraints import PastedCases
 from evolution.core.dataset_builder import Dataset
 from evolution.core.evaluator import Evaluator, Grades
 from evolution.core.fitness import Grader
-from evolution.core.guardrails import (
-    LIMITS,
-    MUST_PASS,
-    SECRETS,
-    Change,
-    Guardrail,
-    Guardrails,
-    on_finalists,
-)
+from evolution.core.guardrails import Guardrails
 from evolution.core.must_pass import must_pass_check
-from evolution.core.proof.interval import ALPHA
 from evolution.core.proof.looks import DEFAULT_REPEATS
 from evolution.core.proof.paired import run_pairs
-from evolution.core.proof.plan import NO_SKILL_SAMPLE, Plan, ProofSize, Wants, reach
+from evolution.core.proof.plan import NO_SKILL_SAMPLE, Plan, ProofSize, Wants
 from evolution.core.proof.verdict import Verdict
 from evolution.domain.candidate import Candidate, Target, label_of
 from evolution.domain.case import Case
-from evolution.domain.check import Check
+from evolution.domain.check import Change, Check, Guardrail, on_finalists
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Agent, identity_of
 from evolution.flow import resources
 from evolution.flow.baselines import reuse_baseline
-from evolution.flow.budgeting import Purse, planned
+from evolution.flow.budgeting import Purse, announced, planned
 from evolution.flow.first_look import (
     FirstLook,
     Repair,
     count_commands,
     notice_one_reply,
-    watch_a_comparison,
 )
 from evolution.flow.groundwork import evaluator_for, open_lab, publisher_for
 from evolution.flow.job import Job, Remark
 from evolution.flow.proving import PairedProver, has_a_fixed_proof
 from evolution.flow.remarks import sample_without
-from evolution.flow.searching import CaseSearch, Given
+from evolution.flow.searching import CaseSearch
 from evolution.flow.transfer import Transfer
 from evolution.models.estimates import unit_costs
 from evolution.search.brief import Proposer
 from evolution.search.cuts import Cutter
+from evolution.search.lab import Lab
 from evolution.search.method import Method
 from evolution.search.methods import chosen_method
 from evolution.search.proposers import chosen_proposer
@@ -88,69 +79,26 @@ class Setup:
 
 
 def search_job(session: Session, setup: Setup) -> Job:
-    target, settings, ledger = setup.target, session.settings, Ledger(label_of(setup.target))
-    method = setup.method or chosen_method(settings)
+    target, ledger = setup.target, Ledger(label_of(setup.target))
+    method = setup.method or chosen_method(session.settings)
     dataset = _split(session, setup.cases, ledger)
     proposer = _proposer(session, setup, method, dataset.train)
     grader = setup.grader or Grader(session, setup.cases)
     evaluator = evaluator_for(session, target.base, dataset, setup.agent, grader)
     publisher = publisher_for(session, target)
     transfer = Transfer(session, evaluator, dataset, grader, setup.agent_for)
-    own = [
-        Guardrail("finalist", partial(_practice_checks, session, evaluator, dataset)),
-        *map(on_finalists, review_gates(target)),
-        *setup.guardrails,
-        # Last, since a baseline can take hours, and any other mistake should show before it.
-        *map(on_finalists, benchmark_gate.gates(session, target)),
-    ]
-    guardrails = Guardrails.for_search(target, dataset.train + dataset.val, own)
+    guardrails = _guardrails(session, setup, evaluator, dataset)
     practice = dataset.train, dataset.val or dataset.train
     lab = open_lab(
         session, guardrails, evaluator, proposer, *practice, repairs=method.repairs, goal=setup.goal
     )
-
-    # A guardrail on the holdout, such as that of each tool's rate, needs to see all of it.
-    is_whole = any(guardrail.stage == "holdout" for guardrail in setup.guardrails)
-    is_whole = is_whole or has_a_fixed_proof(session.journal)
-    each = unit_costs(
-        session.models, settings, target, setup.agent, dataset.cases, extra_calls=method.extra_calls
-    )
-    purse = Purse(session.budget, each, settings.iterations)
-    wants = Wants(
-        search=method.rollouts(lab),
-        least_search=method.least(lab),
-        no_skill=min(NO_SKILL_SAMPLE, len(dataset.holdout)) if setup.absent else 0,
-        transfer=transfer.rollouts,
-        resources=len(setup.resources),
-    )
-    usual = purse.usual_rollouts and purse.usual_rollouts - wants.search - wants.no_skill
-    size = ProofSize(dataset.holdout, settings.repeats, is_whole, usual)
-    if settings.max_cost is not None:  # Cheaper rollouts buy no more repeats than were quoted.
-        size = replace(size, most_repeats=planned(purse, dataset, size, wants).repeats)
-    prover = PairedProver(session, evaluator, target, size, transfer.rollouts)
-    alpha = prover.alpha()
-
-    def plan_now() -> Plan:
-        plan = planned(purse, dataset, size, wants)
-        proposals = min(purse.proposals_paid_for(), method.proposals_within(lab, plan.search))
-        proposals = 0 if plan.shortfall else proposals
-        return replace(plan, alpha=alpha, proposals=proposals, extra_calls=method.extra_calls)
-
-    in_order = [*lab.train, *dataset.val] if method.validates_last else [*dataset.val, *lab.train]
-    look = FirstLook(session, evaluator, target.base, in_order, dataset.cases, setup.repair)
-    if not (setup.grader or settings.dry_run) and (identity := identity_of(setup.agent)):
-        reuse_baseline(session, evaluator, target.base, in_order, identity)
+    prover, plan_now = _budgeted(session, setup, dataset, lab, method, transfer.rollouts)
+    look = _first_look(session, setup, dataset, lab, method)
     splits = {case.question: case.split for case in dataset.cases if case.split}
+    seal = partial(ledger.record_splits, splits)
     return Job(
         target=target,
-        search=CaseSearch(
-            lab,
-            method,
-            plan_now,
-            partial(ledger.record_splits, splits),
-            look,
-            partial(setup.objection, look),
-        ),
+        search=CaseSearch(lab, method, plan_now, seal, look, partial(setup.objection, look)),
         guardrails=guardrails,
         prover=prover,
         remarks=(
@@ -162,45 +110,7 @@ def search_job(session: Session, setup: Setup) -> Job:
             *setup.remarks,
         ),
         publisher=publisher,
-        plan=_announced(session, plan_now()),
-        dataset=dataset,
-        evaluator=evaluator,
-        agent=setup.agent,
-    )
-
-
-def comparison_job(session: Session, setup: Setup, after: Candidate) -> Job:
-    """`after` is a version that a person wrote. It meets all the cases, and gets no branch."""
-    target, settings = setup.target, session.settings
-    dataset = dataset_builder.all_held_out(setup.cases, session.note)
-    grader = setup.grader or Grader(session, setup.cases)
-    evaluator = evaluator_for(session, target.base, dataset, setup.agent, grader, given=after)
-    watch_a_comparison(session, evaluator, [target.base, after], len(dataset.holdout))
-    transfer = Transfer(session, evaluator, dataset, grader, setup.agent_for)
-    size, compared = ProofSize(dataset.holdout, settings.repeats, True), target.base.id + after.id
-    prover = PairedProver(session, evaluator, target, size, transfer.rollouts, compared)
-    each = unit_costs(session.models, settings, target, setup.agent, dataset.cases)
-    purse = Purse(session.budget, each, 0)
-    plan = planned(purse, dataset, size, Wants(transfer=transfer.rollouts))
-    guardrails = [
-        *(replace(cheap, stage="finalist") for cheap in (SECRETS, LIMITS)),
-        MUST_PASS,
-        *setup.guardrails,
-        *map(on_finalists, benchmark_gate.gates(session, target)),
-    ]
-    return Job(
-        target=target,
-        search=Given(target.base, after, plan),
-        guardrails=Guardrails(target, guardrails),
-        prover=prover,
-        remarks=(
-            transfer,
-            partial(count_commands, session),
-            partial(notice_one_reply, session),
-            *setup.remarks,
-        ),
-        publisher=None,
-        plan=_announced(session, replace(plan, alpha=prover.alpha())),
+        plan=announced(session, plan_now()),
         dataset=dataset,
         evaluator=evaluator,
         agent=setup.agent,
@@ -230,15 +140,64 @@ def _proposer(session: Session, setup: Setup, method: Method, train: Sequence[Ca
     return Cutter(setup.target, train, other)
 
 
-def _announced(session: Session, plan: Plan) -> Plan:
-    if plan.alpha < ALPHA:
-        session.progress.note(
-            f"This proof shares an error allowance with others, so it is tested at {plan.alpha:.2%}"
-            ". New held-out cases would allow more."
-        )
-    session.progress.note(reach(session.settings, plan))
-    session.progress.update(planned=plan.total)
-    return plan
+def _guardrails(
+    session: Session, setup: Setup, evaluator: Evaluator, dataset: Dataset
+) -> Guardrails:
+    target = setup.target
+    own = [
+        Guardrail("finalist", partial(_practice_checks, session, evaluator, dataset)),
+        *map(on_finalists, review_gates(target)),
+        *setup.guardrails,
+        # Last, since a baseline can take hours, and any other mistake should show before it.
+        *map(on_finalists, benchmark_gate.gates(session, target)),
+    ]
+    return Guardrails.for_search(target, dataset.train + dataset.val, own)
+
+
+def _budgeted(
+    session: Session, setup: Setup, dataset: Dataset, lab: Lab, method: Method, for_transfer: int
+) -> tuple[PairedProver, Callable[[], Plan]]:
+    """A proof that fits the limits, and the plan, which follows what rollouts turn out to cost."""
+    target, settings = setup.target, session.settings
+    # A guardrail on the holdout, such as that of each tool's rate, needs to see all of it.
+    is_whole = any(guardrail.stage == "holdout" for guardrail in setup.guardrails)
+    is_whole = is_whole or has_a_fixed_proof(session.journal)
+    each = unit_costs(
+        session.models, settings, target, setup.agent, dataset.cases, extra_calls=method.extra_calls
+    )
+    purse = Purse(session.budget, each, settings.iterations)
+    wants = Wants(
+        search=method.rollouts(lab),
+        least_search=method.least(lab),
+        no_skill=min(NO_SKILL_SAMPLE, len(dataset.holdout)) if setup.absent else 0,
+        transfer=for_transfer,
+        resources=len(setup.resources),
+    )
+    usual = purse.usual_rollouts and purse.usual_rollouts - wants.search - wants.no_skill
+    size = ProofSize(dataset.holdout, settings.repeats, is_whole, usual)
+    if settings.max_cost is not None:  # Cheaper rollouts buy no more repeats than were quoted.
+        size = replace(size, most_repeats=planned(purse, dataset, size, wants).repeats)
+    prover = PairedProver(session, lab.evaluator, target, size, for_transfer)
+    alpha = prover.alpha()
+
+    def plan_now() -> Plan:
+        plan = planned(purse, dataset, size, wants)
+        proposals = min(purse.proposals_paid_for(), method.proposals_within(lab, plan.search))
+        proposals = 0 if plan.shortfall else proposals
+        return replace(plan, alpha=alpha, proposals=proposals, extra_calls=method.extra_calls)
+
+    return prover, plan_now
+
+
+def _first_look(
+    session: Session, setup: Setup, dataset: Dataset, lab: Lab, method: Method
+) -> FirstLook:
+    """Also takes over the baseline's rollouts that earlier searches paid for."""
+    in_order = [*lab.train, *dataset.val] if method.validates_last else [*dataset.val, *lab.train]
+    look = FirstLook(session, lab.evaluator, lab.base, in_order, dataset.cases, setup.repair)
+    if not (setup.grader or session.settings.dry_run) and (identity := identity_of(setup.agent)):
+        reuse_baseline(session, lab.evaluator, lab.base, in_order, identity)
+    return look
 
 
 def _practice_checks(

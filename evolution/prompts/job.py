@@ -7,8 +7,8 @@ from evolution.agents.command import CommandAgent
 from evolution.agents.hermes.choice import chosen_hermes
 from evolution.agents.toolsets import chosen_toolsets
 from evolution.core.fitness import Grader
-from evolution.core.guardrails import on_holdout
 from evolution.domain.case import Case
+from evolution.domain.check import on_holdout
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Agent
 from evolution.flow.groundwork import publisher_for

@@ -1,6 +1,7 @@
 """What a run would spend, worked out without a model call."""
 
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 from evolution.core.dataset_builder import Dataset
 from evolution.core.proof.plan import Plan
@@ -14,37 +15,51 @@ _SAMPLED_CASES = 10
 """The proof repeats these, to see whether replies vary."""
 
 
-def quote_of(
-    session: Session, target: Target, agent: Agent, dataset: Dataset, plan: Plan
-) -> dict[str, Any]:
+@dataclass(frozen=True, slots=True)
+class RoleQuote:
+    calls: int
+    tokens: float | None
+    cost_usd: float | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Quote:
+    target: str
+    agent: str
+    rollouts: Mapping[str, int]
+    """By what they are for. Empty if the limits allow no proof."""
+    proposals: int
+    least_rollouts: int
+    by_role: Mapping[str, RoleQuote]
+    cost_usd: float | None
+    cost_note: str | None
+    provable_gain: float | None
+
+
+def quote_of(session: Session, target: Target, agent: Agent, dataset: Dataset, plan: Plan) -> Quote:
     rollouts = _rollouts(session, dataset, plan)
     each = unit_costs(
         session.models, session.settings, target, agent, dataset.cases, extra_calls=plan.extra_calls
     )
     work = session.budget.foreseen | each.by_role(sum(rollouts.values()), plan.proposals)
     roles = {
-        role: {
-            "calls": round(w.calls),
-            "tokens": w.tokens and round(w.tokens),
-            "cost_usd": w.cost_usd,
-        }
+        role: RoleQuote(round(w.calls), w.tokens and round(w.tokens), w.cost_usd)
         for role, w in work.items()
     }
     unknown = {role: round(w.calls) for role, w in work.items() if w.cost_usd is None}
     known = [w.cost_usd for w in work.values() if w.cost_usd is not None]
     cost_usd, cost_note = summed(known, unknown, session.settings)
-    return {
-        "target": label_of(target),
-        "dry_run": True,
-        "agent": agent.name,
-        "rollouts": rollouts,
-        "proposals": plan.proposals,
-        "least_rollouts": plan.least,
-        "by_role": roles,
-        "cost_usd": cost_usd,
-        "cost_note": cost_note,
-        "provable_gain": plan.smallest_gain,
-    }
+    return Quote(
+        target=label_of(target),
+        agent=agent.name,
+        rollouts=rollouts,
+        proposals=plan.proposals,
+        least_rollouts=plan.least,
+        by_role=roles,
+        cost_usd=cost_usd,
+        cost_note=cost_note,
+        provable_gain=plan.smallest_gain,
+    )
 
 
 def _rollouts(session: Session, dataset: Dataset, plan: Plan) -> dict[str, int]:

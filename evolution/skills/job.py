@@ -19,10 +19,11 @@ from evolution.domain.errors import InputError
 from evolution.domain.rollout import Agent
 from evolution.domain.settings import CODING_AGENTS
 from evolution.flow.budgeting import most_cases
+from evolution.flow.comparing import comparison_job
 from evolution.flow.complaints import complaint_job
 from evolution.flow.groundwork import publisher_for, require_proposer
 from evolution.flow.job import Job
-from evolution.flow.on_cases import Setup, comparison_job
+from evolution.flow.on_cases import Setup
 from evolution.session import Session
 from evolution.skills import target as skills
 from evolution.skills.agents import WithoutCaseFiles, dspy_agent

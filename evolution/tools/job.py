@@ -7,8 +7,8 @@ from evolution.agents.command import CommandAgent
 from evolution.agents.hermes.configured import adopt_model
 from evolution.agents.hermes.install import find_install, find_source
 from evolution.cases.sources import Sources, gather
-from evolution.core.guardrails import on_finalists, on_holdout
 from evolution.domain.case import Case
+from evolution.domain.check import on_finalists, on_holdout
 from evolution.domain.errors import InputError
 from evolution.domain.rollout import Agent
 from evolution.flow.budgeting import most_cases

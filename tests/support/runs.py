@@ -1,5 +1,7 @@
 """A run in this process."""
 
+from dataclasses import asdict
+
 from evolution import start
 from evolution.domain.progress import Progress
 from evolution.phases import RunRequest
@@ -9,5 +11,5 @@ def evolve(kind, name, arguments, settings, progress=None):
     """Its result.json or, for a dry run, its quote."""
     request, progress = RunRequest(kind, name, arguments), progress or Progress()
     if settings.dry_run:
-        return start.quote(request, settings, progress)
+        return asdict(start.quote(request, settings, progress))
     return start.start(request, settings, progress).to_json()

@@ -12,7 +12,7 @@ import json
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -24,7 +24,6 @@ from routing import FIRST_SEED, PROPOSAL_COST, START, WORLDS, World, margin_of
 from scipy.stats import t
 from worlds import prepared, text_of
 
-from evolution.core import evaluator
 from evolution.search import seams
 from evolution.search.brief import Brief, Proposal
 from evolution.search.history import Node
@@ -53,7 +52,7 @@ ABLATIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "agentdescent, stale edits dropped": ("agentdescent", {"combine": Merger(lambda *_: "stale")}),
 }
 """The method, and the seams that are swapped."""
-SLOW_STARTERS = {"darwinx": 4}
+SLOW_STARTERS = {"darwinx": 2}
 """Ablated at this multiple of the cost. Below it, there is hardly a variant to recombine."""
 VARIANTS = {PLAIN: ("skillopt", {"propose": seams.reflect, "combine": seams.rebase}), **ABLATIONS}
 
@@ -169,8 +168,6 @@ def main() -> None:
     parser.add_argument("--plot", type=Path)
     parser.add_argument("--keep", type=Path, help="Store results here, and reuse those that are.")
     given = parser.parse_args()
-    # The simulated agent has no use for a folder, and making them would take most of the time.
-    evaluator.scratch_folder = lambda: nullcontext(Path())
     names = [PLAIN, *(name for name in METHODS if name not in NOT_SIMULATED)]
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["EVOLUTION_HOME"] = scratch

@@ -23,7 +23,7 @@ from whole_run import runs_on
 from worlds import searched
 
 OURS = ("gepa", "race")
-ITERATIONS = (3, 6, 10, 17)
+ITERATIONS = (3, 10, 17, 21)
 COSTS = (300, 450, 600)
 GREEDY = {"candidate_selection_strategy": "current_best"}
 PEERS: dict[str, Callable[..., Curve]] = {

@@ -365,3 +365,9 @@ def test_a_finalist_that_loses_on_validation_never_meets_the_holdout(optimizer):
     run = bench.run(optimizer=optimizer)
     assert run.lab.history.head != run.base
     assert (run.verdict.reason, run.findings.proof) == ("no_gain", None)
+
+
+@pytest.mark.parametrize("limit", [None, 40])
+def test_four_practice_cases_are_enough_to_offer_a_finalist(limit):
+    bench = Bench(edit=lambda text, _: text + RULES, rows=cases(train=3, val=1, holdout=12))
+    assert bench.run(optimizer="gepa", max_rollouts=limit).verdict.name == "improved"

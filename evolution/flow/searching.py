@@ -1,7 +1,7 @@
 """Searches: a method in its lab, or a version that a person wrote."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evolution.core.proof import verdict
 from evolution.core.proof.plan import Plan
@@ -32,6 +32,7 @@ class Given:
 
     def __call__(self) -> Found:
         same = verdict.unproven("no_gain", "the two versions are the same, byte for byte")
+        same = replace(same, next_step="Check that the two folders are the ones you meant.")
         if why := self.plan.refusal or (self.given == self.base and same):
             return ended(self.given, why)
         finalists, repeats = [Finalist(self.given)], self.plan.repeats

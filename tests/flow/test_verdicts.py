@@ -90,7 +90,7 @@ def test_a_comparison_names_a_broken_case_and_calls_a_collapse_a_collapse(projec
     assert "cannot be seen" in said and "proposer" not in said
     assert "collapse: 4 of the 4" in compare(SKILL, status=3)
     compare(one_less, "--fail-on", "unproven", "--repeats", 1, status=3)
-    compare(SKILL + RULES, "--fail-on", "unproven")
+    assert "proposer" not in compare(SKILL + RULES, "--fail-on", "unproven")
     compare(SKILL, "--max-rollouts", 3, status=1)
 
 

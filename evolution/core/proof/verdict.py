@@ -50,7 +50,7 @@ def blocked(refusal: Refusal) -> Verdict:
     return Verdict(
         "blocked",
         f"The {refusal.guardrail} guardrail refused the change: {refusal.detail}.",
-        "Read the rejected variants. Each names the guardrail that refused it.",
+        "Mend what the guardrail names. The report lists all that was refused.",
     )
 
 

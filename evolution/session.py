@@ -5,9 +5,9 @@ import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -18,11 +18,22 @@ from evolution.models.budget import Budget
 from evolution.models.retry import Retrier
 from evolution.models.roles import Models
 from evolution.store.journal import Journal
+from evolution.store.rows import Row
 from evolution.system import process
 from evolution.system.folders import state_home
 from evolution.text import secrets
 
 JOURNAL_NAME = "journal.sqlite"
+
+
+@dataclass(frozen=True, slots=True)
+class _Start:
+    id: str
+    at: str
+
+
+_START = Row[_Start]("start")
+PIN = Row[object]("pin")
 
 
 class Session:
@@ -41,9 +52,8 @@ class Session:
         """Each task is one rollout or one proposal, and never waits for another task."""
         cleanup.enter_context(process.one_run())
         cleanup.callback(self._stop)
-        start = self.journal.once("start", "", lambda: {"id": uuid.uuid4().hex, "at": _now()})
-        self.id: str = start["id"]
-        self.started_at: str = start["at"]
+        start = _START.once(self.journal, lambda: _Start(uuid.uuid4().hex, _now()))
+        self.id, self.started_at = start.id, start.at
 
     @property
     def has_spent(self) -> bool:
@@ -56,16 +66,16 @@ class Session:
             self.notes.append(text)
             self.progress.note(text)
 
-    def pin(self, what: str, value: Any) -> None:
+    def pin(self, what: str, value: object) -> None:
         """Refuse to go on with a run whose paid-for results rest on another value."""
-        stored = self.journal.get("pin", what)
+        stored = PIN.get(self.journal, what)
         if stored is not None and stored != value and self.has_spent:
             raise InputError(
                 f"{self.out} holds a run with other {what}, and the two cannot be mixed. "
                 "Give another --out to start a new run."
             )
         if stored != value:
-            self.journal.add("pin", value, what)
+            PIN.add(self.journal, value, what)
 
     def _stop(self) -> None:
         self.retry.stop()

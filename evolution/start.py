@@ -69,7 +69,7 @@ def _prepared(
             f"--agent {settings.agent} runs only a skill's cases. Drop it, or give --agent-cmd."
         )
     with open_session(settings, progress, slug(request.name)) as session:
-        refuse_nested_runs(session)
+        refuse_nested_runs(session.cleanup)
         _record(session, request)
         stand_by(session)
         try:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from evolution.cases import hub, store
 from evolution.cases.read import cases_from, holds_cases, read_cases, split_named
-from evolution.cases.tables import Note
 from evolution.domain.candidate import Target, label_of
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError
+from evolution.domain.progress import Note
 from evolution.system.folders import CASE_SUFFIXES, state_home
 
 

@@ -12,10 +12,11 @@ from evolution.cases import hub
 from evolution.cases.formats import places, recognise
 from evolution.cases.formats.draft import Suite
 from evolution.cases.read_world import READERS, Beside, read_files
-from evolution.cases.tables import Note, Row
+from evolution.cases.tables import Row
 from evolution.cases.values import as_json, as_mapping, as_text
 from evolution.domain.case import FILE_FIELDS, SCORING_FIELDS, SPLITS, Case, Source, Split
 from evolution.domain.errors import InputError
+from evolution.domain.progress import Note
 
 MAX_CASES = hub.MAX_ROWS
 

@@ -12,9 +12,9 @@ from evolution.cases.history import replay
 from evolution.cases.history.corrections import is_pleasantry
 from evolution.cases.history.exchange import Exchange
 from evolution.cases.history.stream import exchanges
-from evolution.cases.tables import Note
 from evolution.domain.candidate import Target
 from evolution.domain.case import CORRECTION_MARK, Case, fingerprint
+from evolution.domain.progress import Note
 from evolution.models.estimates import foresee
 from evolution.models.llm import Model
 from evolution.programs import judging
@@ -118,7 +118,7 @@ def judged_cases(session: Session, target: Target, skill: str | None = None) -> 
         found = [replace(exchange, later=()) for exchange in newest(exchanges(session.note))]
     if not found:
         return []
-    judge = judging.case_judge(session)
+    judge = judging.case_judge(session.models)
     session.progress.stage(f"Judging {count(len(found), 'exchange')}")
     keyed = {fingerprint(judge.endpoint.model, _sections(e)): e for e in found}
     with store.opened(target, session.workers, session.settings.dry_run) as stored:

@@ -14,8 +14,9 @@ from evolution.cases.writer import written_cases
 from evolution.domain.candidate import Target, label_of
 from evolution.domain.case import HOLDOUT_SHARE, Case, fingerprint
 from evolution.domain.errors import InputError
+from evolution.models.roles import Models
 from evolution.programs import judging
-from evolution.session import Session
+from evolution.session import PIN, Session
 from evolution.store.ledger import Ledger
 from evolution.store.rows import Row
 from evolution.text.lines import count
@@ -110,9 +111,9 @@ def _named(
         own = golden.named_cases(settings.dataset_path, session.note)
     elif not named or "golden" in named:
         own = sources.own() if sources.own else golden.saved_cases(target, session.note)
-    if sources.complaints and not _has_writer(session):
+    if sources.complaints and not _has_writer(session.models):
         raise InputError("--complaint needs a model to write the cases. Name an --optimizer-model.")
-    if sources.complaints or (not named and not own and _has_writer(session)):
+    if sources.complaints or (not named and not own and _has_writer(session.models)):
         named.add("synthetic")
     if not own and ("golden" in named or not named):
         raise InputError(
@@ -123,14 +124,14 @@ def _named(
     return named, {"golden": own} if own else {}
 
 
-def _has_writer(session: Session) -> bool:
-    return bool(session.models.name("writer") or session.models.default or session.models.stand_by)
+def _has_writer(models: Models) -> bool:
+    return bool(models.name("writer") or models.default or models.stand_by)
 
 
 def _complaints(
     session: Session, target: Target, sources: Sources, spec: CaseSpec, history: Sequence[Case]
 ) -> Complaints:
-    if session.has_spent and session.journal.get("pin", "cases"):  # Resumed, with its cases.
+    if session.has_spent and PIN.get(session.journal, "cases"):  # Resumed, with its cases.
         return _COMPLAINTS.get(session.journal) or Complaints()
     corrected, heard = [case for case in history if correction_in(case)], Complaints()
     if (
@@ -138,7 +139,7 @@ def _complaints(
         and 0 < len({case.group for case in corrected}) < _ENOUGH_CORRECTED
     ):
         with store.opened(target, session.workers, session.settings.dry_run) as stored:
-            judge, public = judging.case_judge(session), spec.subject + spec.background
+            judge, public = judging.case_judge(session.models), spec.subject + spec.background
             heard = by_theme(stored, session.retry, judge, corrected, public, session.note)
     for theme in heard.each:  # For the user alone, as it comes from their history.
         session.progress.note(f"From {count(theme.corrections, 'correction')}: {theme.text}")

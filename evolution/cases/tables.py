@@ -12,6 +12,7 @@ import yaml
 
 from evolution.cases import hub
 from evolution.domain.errors import InputError
+from evolution.domain.progress import Note
 from evolution.system.folders import CASE_SUFFIXES
 from evolution.system.user_files import read_text
 from evolution.text.lines import with_line_feeds
@@ -23,7 +24,6 @@ MAX_FILE_BYTES = 200 * 2**20
 
 Row = tuple[str, Any]
 """Where it is in the file, and what it holds."""
-Note = Callable[[str], None]
 
 _FENCE_START = re.compile(r"(\s*)```\w*(?= *\n)")
 _GAP = re.compile(r"(?:[\s,\ufeff]+|(?:#|//).*)*+")

@@ -95,7 +95,7 @@ class _Writer:
         self._why_unsound = why_unsound
         self._model = session.models["writer"]
         has_rubrics = any(order.spec.scored_by == "expected_behavior" for order in orders)
-        self._judge = judging.case_judge(session) if has_rubrics else None
+        self._judge = judging.case_judge(session.models) if has_rubrics else None
         self._seen: set[str] = set()
         self._dropped: Counter[str] = Counter()
 

@@ -17,15 +17,13 @@ from evolution.check.in_git import Commit
 from evolution.check.snapshot import Compared, Snapshot, snapshot_of
 from evolution.check.survey import Report, shelves, surveyed
 from evolution.domain.errors import InputError
-from evolution.domain.progress import Progress
+from evolution.domain.progress import Note, Progress
 from evolution.domain.settings import Settings
 from evolution.system.checkout import repository_of
 from evolution.text.lines import count
 
 if TYPE_CHECKING:
     from evolution.check.comparing import Comparer
-
-Note = Callable[[str], None]
 
 
 def check_all(settings: Settings, note: Note) -> Report:

@@ -1,6 +1,6 @@
 """The cases that judge a change. They are the base's, so that it cannot edit its own evaluator."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from evolution.check.finding import Finding, listed
 from evolution.domain.candidate import Origin
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError
+from evolution.domain.progress import Note
 from evolution.skills.target import SkillTarget
 from evolution.text.lines import words
 
@@ -25,7 +26,7 @@ class Evals:
     why_unread: str | None = None
 
 
-def evals_in(folder: Path, note: Callable[[str], None]) -> Evals:
+def evals_in(folder: Path, note: Note) -> Evals:
     """Paths start at the skill, since the base's copy lies in a scratch folder."""
 
     def near(text: str) -> str:
@@ -39,7 +40,7 @@ def evals_in(folder: Path, note: Callable[[str], None]) -> Evals:
     return Evals([replace(case, where=near(case.where)) for case in cases])
 
 
-def saved_cases(skill: Edition, note: Callable[[str], None]) -> list[Case]:
+def saved_cases(skill: Edition, note: Note) -> list[Case]:
     """Those that the user keeps under EVOLUTION_HOME."""
     return golden.saved_cases(SkillTarget(skill.name, Origin(skill.folder), skill.content), note)
 

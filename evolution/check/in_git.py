@@ -3,7 +3,7 @@
 import hashlib
 import os
 import shlex
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
@@ -13,6 +13,7 @@ from evolution.check.base import Base, Change
 from evolution.check.edition import Edition
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.errors import InputError
+from evolution.domain.progress import Note
 from evolution.skills.find import FILE_NAME, is_searched
 from evolution.system.checkout import repository_of, scratch_checkout
 from evolution.system.folders import LITTER
@@ -23,9 +24,7 @@ _LINK, _EXECUTABLE = "120000", "100755"
 
 
 class Commit:
-    def __init__(
-        self, place: Path, ref: str, note: Callable[[str], None], cleanup: ExitStack
-    ) -> None:
+    def __init__(self, place: Path, ref: str, note: Note, cleanup: ExitStack) -> None:
         origin = repository_of(place)
         if not origin:
             raise InputError(
@@ -130,7 +129,7 @@ class Commit:
         return os.fsdecode(git(self._root, *arguments)).split("\0")[:-1]
 
 
-def _fork_point(root: Path, ref: str, note: Callable[[str], None]) -> str:
+def _fork_point(root: Path, ref: str, note: Note) -> str:
     """What a branch has gained since this one left it is not this one's loss."""
     status, named, _ = try_git(
         root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}"

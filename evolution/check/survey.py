@@ -1,6 +1,6 @@
 """Everything that can be seen to be wrong with the skills as they stand. Calls no model."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from evolution.check.links import link_findings
 from evolution.check.programs import program_findings
 from evolution.check.usage import read_usage, usage_findings
 from evolution.cli.options import GUARD_FAILED
+from evolution.domain.progress import Note
 from evolution.domain.settings import Settings
 from evolution.skills.find import places, skills_below
 from evolution.system.folders import hermes_home
@@ -40,14 +41,12 @@ class Report:
         return not self.stop_status
 
 
-def survey(settings: Settings, note: Callable[[str], None]) -> Report:
+def survey(settings: Settings, note: Note) -> Report:
     """Writes nothing."""
     return surveyed(shelves(settings.repo), settings, note)
 
 
-def surveyed(
-    found: dict[Path, list[Edition]], settings: Settings, note: Callable[[str], None]
-) -> Report:
+def surveyed(found: dict[Path, list[Edition]], settings: Settings, note: Note) -> Report:
     usage, findings = read_usage(note), []
     for place, skills in found.items():
         findings += [fault for skill in skills for fault in own_faults(skill, place, settings)]

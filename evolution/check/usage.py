@@ -3,7 +3,7 @@
 import re
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from evolution.cases.history.exchange import Exchange
@@ -12,6 +12,7 @@ from evolution.check.edition import Edition
 from evolution.check.finding import Finding
 from evolution.check.programs import programs_in
 from evolution.domain.errors import InputError
+from evolution.domain.progress import Note
 from evolution.domain.rollout import ToolCall
 from evolution.system.folders import hermes_home
 from evolution.text.lines import count, shorten
@@ -30,7 +31,7 @@ class Usage:
     """By skill, then command: an error from each request in which it failed."""
 
 
-def read_usage(note: Callable[[str], None]) -> Usage:
+def read_usage(note: Note) -> Usage:
     """The last 90 days, or everything if they are empty."""
     try:
         usage = _since(time.time() - _WINDOW_SECONDS)

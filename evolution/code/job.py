@@ -72,7 +72,7 @@ def prepare(
         session.note("No hidden edge cases were written: that needs --optimizer-model.")
     code.reproduction = program.source.removeprefix(BOM) if program.kind != "shell" else ""
     session.pin("reproduction", program.source)
-    ladder = Ladder(session, trials, program, edges)
+    ladder = Ladder(session.journal, trials, program, edges)
     shown = Case(task_input=program.path, split="train", source="golden" if given else "synthetic")
     hidden = (Case(task_input=e.program.path, split="val", source="synthetic") for e in edges)
     dataset = Dataset((shown,), tuple(hidden), ())

@@ -13,7 +13,7 @@ from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case, Task
 from evolution.domain.check import CandidateCheck, Check
 from evolution.domain.rollout import Reply
-from evolution.session import Session
+from evolution.store.journal import Journal
 from evolution.store.rows import Row
 from evolution.text.lines import count
 from evolution.text.secrets import scrub
@@ -33,7 +33,7 @@ class Ladder:
 
     def __init__(
         self,
-        session: Session,
+        journal: Journal,
         trials: Trials,
         reproduction: Reproduction,
         edges: Sequence[EdgeCase],
@@ -42,7 +42,7 @@ class Ladder:
         self.reproduction, self.edges, self.trials = reproduction, edges, trials
         self.gates: Sequence[CandidateCheck] = ()
         """The tests, then the benchmarks."""
-        self._journal = session.journal
+        self._journal = journal
         self._programs = {p.path: p for p in (reproduction, *(edge.program for edge in edges))}
         self._one_gate_at_a_time = threading.Lock()
 

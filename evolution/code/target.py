@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path, PurePosixPath
@@ -13,6 +13,7 @@ from evolution.code.special_cases import special_cases
 from evolution.core.gates.choose_tests import files_concerning
 from evolution.domain.candidate import Candidate, Origin, Refusal
 from evolution.domain.errors import InputError
+from evolution.domain.progress import Note
 from evolution.system import checkout
 from evolution.system.git import git
 from evolution.system.text_files import TextFiles, text_of
@@ -53,7 +54,7 @@ class CodeTarget(TextFiles):
             yield from special_cases(path, old, new, self.reproduction)
 
 
-def load(tools: Sequence[str], origin: Origin, note: Callable[[str], None]) -> CodeTarget:
+def load(tools: Sequence[str], origin: Origin, note: Note) -> CodeTarget:
     modules = python_files(origin)
     paths = tuple(dict.fromkeys(_path_of(tool, origin, modules) for tool in tools))
     origin = replace(origin, prefix="")

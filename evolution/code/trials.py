@@ -15,6 +15,7 @@ from evolution.core.gates.workspace import is_hermes, python_for, workspace
 from evolution.domain.candidate import Candidate, Refusal
 from evolution.domain.errors import CallError
 from evolution.session import Session
+from evolution.store.rows import Row
 from evolution.system import process
 from evolution.system.sandbox import Sandbox, is_confined
 
@@ -41,6 +42,16 @@ class Trial:
         return self.status == 0 and self.refusal is None
 
 
+@dataclass(frozen=True, slots=True)
+class _Usual:
+    seconds: float
+    writes: list[Any]
+    """As the code under trial reported them, which need not be as text."""
+
+
+_USUAL = Row[_Usual]("usual")
+
+
 class Trials:
     def __init__(self, session: Session, target: CodeTarget) -> None:
         self._target, self._timeout = target, session.settings.timeout
@@ -51,10 +62,10 @@ class Trials:
     def __call__(self, program: Reproduction, candidate: Candidate) -> Trial:
         """The base sets the norm for a program: how long it takes, and where it writes."""
         is_base = candidate.id == self._target.base.id
-        usual = None if is_base else self._journal.get("usual", program.path)
+        usual = None if is_base else _USUAL.get(self._journal, program.path)
         limit = self._timeout
         if usual:
-            limit = min(limit, round(_LEAST_SECONDS + _SLOWDOWN * usual["seconds"]))
+            limit = min(limit, round(_LEAST_SECONDS + _SLOWDOWN * usual.seconds))
         started = time.monotonic()
         try:
             done, facts = self._run(program, candidate, limit)
@@ -63,8 +74,7 @@ class Trials:
             return Trial(status=None, output="", refusal=refusal)
         writes = sorted(set(facts.get("writes", ())))
         if is_base:
-            norm = {"seconds": time.monotonic() - started, "writes": writes}
-            self._journal.add("usual", norm, program.path)
+            _USUAL.add(self._journal, _Usual(time.monotonic() - started, writes), program.path)
         strays = [path for path in writes if usual and not _is_expected(path, usual, program)]
         ran = set(facts.get("ran", ()))
         return Trial(
@@ -127,8 +137,8 @@ class Trials:
         return None
 
 
-def _is_expected(path: str, usual: dict[str, Any], program: Reproduction) -> bool:
-    return path in usual["writes"] or Path(path).name in program.source
+def _is_expected(path: str, usual: _Usual, program: Reproduction) -> bool:
+    return path in usual.writes or Path(path).name in program.source
 
 
 def _facts(report: Path) -> dict[str, Any]:

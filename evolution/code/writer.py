@@ -1,6 +1,6 @@
 """Have a model write the reproduction, and the edge cases that the proposer never sees."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from evolution.domain.errors import InputError
 from evolution.programs.asking import UnusableAnswer, ask
 from evolution.programs.judging import review
 from evolution.session import Session
+from evolution.store.rows import Row
 from evolution.text.lines import count
 
 EDGE_CASES = 5
@@ -26,6 +27,10 @@ class EdgeCase:
     """It fails on the base. The others pass there."""
 
 
+_REPRODUCTION = Row[str]("reproduction")
+_EDGE_CASES = Row[list[EdgeCase]]("edge_cases")
+
+
 class Writer:
     """What it writes is journalled, so a resumed run has the same scripts."""
 
@@ -34,15 +39,13 @@ class Writer:
         self._model, self._report = session.models["writer"], report
 
     def reproduction(self, name: str) -> Reproduction:
-        source = self._session.journal.once("reproduction", "", lambda: self._reproduce(name))
+        source = _REPRODUCTION.once(self._session.journal, lambda: self._reproduce(name))
         return placed(name, source)
 
     def edge_cases(self, reproduction: Reproduction) -> list[EdgeCase]:
         """The journal holds them in the run's folder, whose place no proposer is told."""
-        rows = self._session.journal.once(
-            "edge_cases", reproduction.path, lambda: list(map(asdict, self._edges(reproduction)))
-        )
-        return [EdgeCase(Reproduction(**row["program"]), row["shows_bug"]) for row in rows]
+        write = partial(self._edges, reproduction)
+        return _EDGE_CASES.once(self._session.journal, write, reproduction.path)
 
     def _reproduce(self, name: str) -> str:
         from evolution.programs.reproducing import Reproduce

@@ -10,6 +10,7 @@ from evolution.core.gates.terminal import TerminalTasks
 from evolution.domain.candidate import Target
 from evolution.domain.check import CandidateCheck, Check
 from evolution.domain.errors import InputError
+from evolution.domain.progress import Note
 from evolution.session import Session
 
 NONE, TESTS = "none", "tests"
@@ -26,13 +27,16 @@ def gates(session: Session, target: Target) -> list[CandidateCheck]:
     names = [n for n in asked if n != NONE] if asked else [n for n in defaults if n != TESTS]
     # Every quick check comes before the first baseline, which may take hours.
     ladder = [
-        (name, _gate(session, name, make, required=bool(asked)))
+        (name, _gate(session.progress.note, name, make, required=bool(asked)))
         for name, make in _benchmarks(session, target, names, required=bool(asked))
     ]
     wants_tests = bool(settings.run_tests or settings.all_tests or settings.test_cmd)
     if wants_tests or TESTS in defaults:
         tests = _gate(
-            session, TESTS, partial(RepositoryTests, session, target), required=wants_tests
+            session.progress.note,
+            TESTS,
+            partial(RepositoryTests, session, target),
+            required=wants_tests,
         )
     else:
         tests = _not_run(TESTS, "give --run-tests or --test-cmd to run them")
@@ -70,7 +74,7 @@ def _benchmarks(
 
 
 def _gate(
-    session: Session, name: str, make: Callable[[], CandidateCheck], *, required: bool
+    note: Note, name: str, make: Callable[[], CandidateCheck], *, required: bool
 ) -> CandidateCheck:
     try:
         return make()
@@ -79,7 +83,7 @@ def _gate(
             raise
         said = str(error).removeprefix(f"The {name} benchmark gate cannot run: ")
         why = ". ".join(line.rstrip(".") for line in said.splitlines() if line.strip())
-        session.progress.note(f"The {name} gate will not run: {why}")
+        note(f"The {name} gate will not run: {why}")
         return _not_run(name, why)
 
 

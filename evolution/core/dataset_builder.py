@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from evolution.cases import similar
-from evolution.cases.tables import Note
 from evolution.domain.case import HOLDOUT_SHARE, SPLITS, VAL_SHARE, Case, Split, fingerprint
 from evolution.domain.errors import InputError
+from evolution.domain.progress import Note
 from evolution.text.lines import count
 
 _LEAST_TRAINING_SHARE, _MANY_CASES = 0.15, 60

@@ -1,5 +1,10 @@
 """How a run tells of its work without printing."""
 
+from collections.abc import Callable
+
+Note = Callable[[str], None]
+"""Takes something that the user should read."""
+
 
 class Progress:
     """Says nothing. The command layer overrides it."""

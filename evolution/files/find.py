@@ -15,11 +15,16 @@ from evolution.core.pr_builder import slug
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.case import fingerprint
 from evolution.domain.errors import InputError
+from evolution.domain.progress import Note
 from evolution.files.target import FilesTarget, is_within
 from evolution.session import Session
+from evolution.store.journal import Journal
+from evolution.store.rows import Row
 from evolution.system import checkout
 from evolution.system.folders import read_candidate, state_home
 from evolution.text.secrets import scrub
+
+_COMMIT = Row[str]("pinned_commit")
 
 
 def load(
@@ -39,13 +44,15 @@ def load(
     inside = start if url or session.settings.repo else common
     origin = checkout.repository_of(next(p for p in (inside, *inside.parents) if p.is_dir()))
     if origin and (url or commit):
-        origin = replace(origin, commit=_commit(session, origin, commit, is_clone=bool(url)))
+        origin = replace(
+            origin, commit=_commit(session.journal, origin, commit, is_clone=bool(url))
+        )
     elif commit:
         raise InputError(f"--commit needs a git repository, and {inside} is in none.")
-    found = origin and _committed(session, replace(origin, prefix=""), places)
+    found = origin and _committed(replace(origin, prefix=""), places, session.note)
     if not found and (url or commit):
         raise InputError(f"{given[0]} is not in that commit. Check the path and --commit.")
-    origin, base, links = found or _on_disk(session, inside, places)
+    origin, base, links = found or _on_disk(inside, places, session.note)
     named = [_relative(place, origin) for place in places]
     paths, masked = tuple(dict.fromkeys(named[: len(given)])), tuple(named[len(given) :])
     answers = [_relative(p, origin) for p in private if p.is_relative_to(origin.root.resolve())]
@@ -92,7 +99,7 @@ def _relative(place: Path, origin: Origin) -> str:
 
 
 def _committed(
-    session: Session, origin: Origin, places: Sequence[Path]
+    origin: Origin, places: Sequence[Path], note: Note
 ) -> tuple[Origin, Candidate, list[str]] | None:
     """None if git has none of them. A link is left out: it may lead anywhere."""
     paths = [_relative(place, origin) for place in places]
@@ -105,15 +112,13 @@ def _committed(
     if missing:
         raise InputError(f"{missing[0]} is not committed in {origin.root}. Check it, or commit it.")
     if checkout.has_uncommitted_changes(origin, paths):
-        session.note("The files have uncommitted changes. They are left out until you commit them.")
+        note("The files have uncommitted changes. They are left out until you commit them.")
     links = [name for name in is_link if is_link[name]]
     plain = [name for name in is_link if not is_link[name]] if links else paths
     return origin, checkout.read_committed(origin, plain) if plain else Candidate({}), links
 
 
-def _on_disk(
-    session: Session, root: Path, places: Sequence[Path]
-) -> tuple[Origin, Candidate, list[str]]:
+def _on_disk(root: Path, places: Sequence[Path], note: Note) -> tuple[Origin, Candidate, list[str]]:
     origin, files, executable, links = Origin(root), {}, set(), []
     for place in places:
         if not place.exists():
@@ -127,7 +132,7 @@ def _on_disk(
         files |= {posixpath.normpath(f"{name}/{path}"): data for path, data in found.files.items()}
         executable |= {posixpath.normpath(f"{name}/{path}") for path in found.executable}
         links += [_relative(path, origin) for path in place.rglob("*") if path.is_symlink()]
-    session.note("The files are not committed to git, so a result comes as a patch, not a branch.")
+    note("The files are not committed to git, so a result comes as a patch, not a branch.")
     return origin, Candidate(files, frozenset(executable)), links
 
 
@@ -147,7 +152,7 @@ def _clone(url: str) -> Path:
     return folder
 
 
-def _commit(session: Session, origin: Origin, wanted: str | None, *, is_clone: bool) -> str:
+def _commit(journal: Journal, origin: Origin, wanted: str | None, *, is_clone: bool) -> str:
     """Pinned, so that a branch which moves does not spoil a resume."""
 
     def resolve() -> str:
@@ -158,4 +163,4 @@ def _commit(session: Session, origin: Origin, wanted: str | None, *, is_clone: b
                 return found.decode().strip()
         raise InputError(f"--commit: the repository has no commit {wanted!r}. Check the name.")
 
-    return str(session.journal.once("pinned_commit", wanted or "", resolve))
+    return _COMMIT.once(journal, resolve, wanted or "")

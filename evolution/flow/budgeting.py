@@ -18,7 +18,9 @@ from evolution.core.proof.plan import (
 from evolution.domain.candidate import Target
 from evolution.domain.case import HOLDOUT_SHARE
 from evolution.domain.errors import InputError
+from evolution.domain.progress import Progress
 from evolution.domain.rollout import Agent
+from evolution.domain.settings import Settings
 from evolution.models.budget import COST_ALLOWANCE, Budget
 from evolution.models.estimates import UnitCosts, unit_costs
 from evolution.report.formats import dollars
@@ -94,14 +96,14 @@ def planned(purse: Purse, dataset: Dataset, size: ProofSize, wants: Wants) -> Pl
     return replace(plan, shortfall=purse.shortfall(plan.least))
 
 
-def announced(session: Session, plan: Plan) -> Plan:
+def announced(plan: Plan, settings: Settings, progress: Progress) -> Plan:
     if plan.alpha < ALPHA:
-        session.progress.note(
+        progress.note(
             f"This proof shares an error allowance with others, so it is tested at {plan.alpha:.2%}"
             ". New held-out cases would allow more."
         )
-    session.progress.note(reach(session.settings, plan))
-    session.progress.update(planned=plan.total)
+    progress.note(reach(settings, plan))
+    progress.update(planned=plan.total)
     return plan
 
 

@@ -31,7 +31,7 @@ def comparison_job(session: Session, setup: Setup, after: Candidate) -> Job:
     dataset = dataset_builder.all_held_out(setup.cases, session.note)
     grader = setup.grader or Grader(session, setup.cases)
     evaluator = evaluator_for(session, target.base, dataset, setup.agent, grader, given=after)
-    watch_a_comparison(session, evaluator, [target.base, after], len(dataset.holdout))
+    watch_a_comparison(session.settings, evaluator, [target.base, after], len(dataset.holdout))
     transfer = Transfer(session, evaluator, dataset, grader, setup.agent_for)
     size, compared = ProofSize(dataset.holdout, settings.repeats, True), target.base.id + after.id
     prover = PairedProver(session, evaluator, target, size, transfer.rollouts, compared)
@@ -51,12 +51,12 @@ def comparison_job(session: Session, setup: Setup, after: Candidate) -> Job:
         prover=prover,
         remarks=(
             transfer,
-            partial(count_commands, session),
-            partial(notice_one_reply, session),
+            partial(count_commands, session.note),
+            partial(notice_one_reply, session.progress.note),
             *setup.remarks,
         ),
         publisher=None,
-        plan=announced(session, replace(plan, alpha=prover.alpha())),
+        plan=announced(replace(plan, alpha=prover.alpha()), settings, session.progress),
         dataset=dataset,
         evaluator=evaluator,
         agent=setup.agent,

@@ -8,7 +8,9 @@ from evolution.core.reach import NO_ANSWER, Reach, words_of
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError
+from evolution.domain.progress import Note
 from evolution.domain.rollout import Rollout
+from evolution.domain.settings import Settings
 from evolution.report.findings import Commands, Findings
 from evolution.session import Session
 from evolution.text.lines import count, shorten, words
@@ -57,11 +59,13 @@ class FirstLook:
             evaluator.start_afresh({old.key: new for old, new in zip(written, mended, strict=True)})
             rollouts = evaluator.measure(self.base, first)
         if _is_stuck(rollouts, named):
-            raise evaluator.give_up(_what_is_missing(self.session, _reach(rollouts, named)))
+            raise evaluator.give_up(
+                _what_is_missing(self.session.settings, _reach(rollouts, named))
+            )
 
 
 def watch_a_comparison(
-    session: Session, evaluator: Evaluator, arms: Sequence[Candidate], cases: int
+    settings: Settings, evaluator: Evaluator, arms: Sequence[Candidate], cases: int
 ) -> None:
     """Every case is the proof's, so this starts no rollout: it reads the first as they end."""
     named = words_of(*arms)
@@ -75,12 +79,12 @@ def watch_a_comparison(
         # That a version makes calls which the user's stand-ins refuse is a finding about it.
         is_the_machine = any(call.cause != NO_ANSWER for call in reach.unanswered)
         if all(stuck) and is_the_machine and 2 * sum(r.passed for r in rollouts) < len(rollouts):
-            raise evaluator.give_up(_what_is_missing(session, reach))
+            raise evaluator.give_up(_what_is_missing(settings, reach))
 
     evaluator.after_each = look
 
 
-def count_commands(session: Session, findings: Findings) -> Findings:
+def count_commands(note: Note, findings: Findings) -> Findings:
     log = findings.evaluator.log
     if not any(rollout.reply.tool_calls or rollout.reply.stand_in_calls for rollout in log):
         return findings
@@ -92,18 +96,18 @@ def count_commands(session: Session, findings: Findings) -> Findings:
     findings = replace(findings, commands=Commands(reach.answered, len(reach.unanswered)))
     if reach.answered < ENOUGH_ANSWERED * reach.total:
         return findings.with_warnings(f"{said} The scores may say more of that than of the text.")
-    session.note(said)
+    note(said)
     return findings
 
 
-def notice_one_reply(session: Session, findings: Findings) -> Findings:
+def notice_one_reply(note: Note, findings: Findings) -> Findings:
     """A program that cannot work may say so in words that nothing here knows."""
     log = findings.evaluator.log
     replies = {" ".join(w for w in words(r.reply.text) if w.isalpha()) for r in log}
     is_idle = not any(r.passed or r.reply.files or r.reply.tool_calls for r in log)
     if len(replies) == 1 and any(replies) and is_idle and len({r.case_key for r in log}) > 2:
         said = shorten(" ".join(log[0].reply.text.split()), 300)
-        session.progress.note(f"The agent's only reply was: {said!r}")
+        note(f"The agent's only reply was: {said!r}")
         return findings.with_warnings(
             "The agent gave one and the same reply to every case. Check that it works at all."
         )
@@ -123,9 +127,9 @@ def _is_stuck(rollouts: Sequence[Rollout], named: Set[str]) -> bool:
     return is_common and len(whole.unanswered) > whole.answered
 
 
-def _what_is_missing(session: Session, reach: Reach) -> InputError:
+def _what_is_missing(settings: Settings, reach: Reach) -> InputError:
     lines = list(dict.fromkeys(shorten(" ".join(c.line.split()), 160) for c in reach.unanswered))
-    network = "" if session.settings.allow_network else ", or give --allow-network"
+    network = "" if settings.allow_network else ", or give --allow-network"
     return InputError(
         scrub(
             f"{len(reach.unanswered)} of the skill's first {count(reach.total, 'command')} could "

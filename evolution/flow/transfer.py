@@ -14,6 +14,7 @@ from evolution.core.proof.verdict import points
 from evolution.domain.case import Case
 from evolution.domain.check import Check
 from evolution.domain.errors import EvolveError, InputError
+from evolution.domain.progress import Note
 from evolution.domain.rollout import Agent
 from evolution.report.findings import Findings
 from evolution.report.formats import percent
@@ -50,7 +51,7 @@ class Transfer:
             second = _with_model(session, agent_for, model, grader)
             self._settings.append(_Setting(f"the second model, {model}", second, dataset.holdout))
         if place := session.settings.transfer_dataset:
-            cases = _other_cases(session, str(place), dataset.cases)
+            cases = _other_cases(str(place), dataset.cases, session.note)
             if isinstance(grader, Grader):
                 Grader(session, cases)  # They may need a judge.
             self._settings.append(_Setting("the second set of cases", evaluator, cases))
@@ -112,9 +113,9 @@ def _with_model(
     return Evaluator(other, agent_for(other), grader)
 
 
-def _other_cases(session: Session, place: str, first: Sequence[Case]) -> Sequence[Case]:
+def _other_cases(place: str, first: Sequence[Case], note: Note) -> Sequence[Case]:
     """Without those that the run has too, which would flatter the result."""
-    given = golden.named_cases(place, session.note)
+    given = golden.named_cases(place, note)
     families = [f for f in similar.families([*first, *given]) if len(f) <= similar.MAX_FAMILY]
     alike = {n - len(first) for family in families if min(family) < len(first) for n in family}
     asked = {case.question for case in first}
@@ -122,8 +123,8 @@ def _other_cases(session: Session, place: str, first: Sequence[Case]) -> Sequenc
     if not fresh:
         raise InputError(f"Every case of {place} is among the run's own. Give other cases.")
     if repeated := len(given) - len(fresh):
-        session.note(f"Left out of --transfer-dataset: {count(repeated, 'case')} that the run has.")
-    return all_held_out(fresh, session.note).holdout
+        note(f"Left out of --transfer-dataset: {count(repeated, 'case')} that the run has.")
+    return all_held_out(fresh, note).holdout
 
 
 def _check(name: str, proof: Proof) -> Check:

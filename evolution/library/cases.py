@@ -10,9 +10,9 @@ from typing import Any
 from evolution.cases.golden import named_cases
 from evolution.cases.read import MAX_CASES, cases_from
 from evolution.cases.read_world import Beside
-from evolution.cases.tables import Note
 from evolution.domain.case import Case, fingerprint
 from evolution.domain.errors import InputError
+from evolution.domain.progress import Note
 
 Row = Mapping[str, Any]
 Cases = Iterable[Row] | str | os.PathLike[str]

@@ -13,6 +13,7 @@ from evolution.domain.errors import (
     InputError,
     TooLongError,
 )
+from evolution.domain.progress import Note
 from evolution.domain.rollout import NO_USAGE, ToolCall, Usage
 from evolution.models.budget import Budget
 from evolution.models.priming import Primer
@@ -55,7 +56,7 @@ class Model:
         budget: Budget,
         timeout: float,
         terms: Terms,
-        note: Callable[[str], None],
+        note: Note,
     ) -> None:
         from evolution.models.dialects import Dialect
         from evolution.models.providers import Server

@@ -10,7 +10,7 @@ from typing import Literal
 
 from evolution.domain.errors import InputError
 from evolution.domain.price import FREE, read_prices
-from evolution.domain.progress import Progress
+from evolution.domain.progress import Note, Progress
 from evolution.domain.settings import Settings
 from evolution.models import local_model
 from evolution.models.budget import Budget
@@ -43,7 +43,7 @@ class Models:
         settings: Settings,
         budget: Budget,
         progress: Progress,
-        note: Callable[[str], None],
+        note: Note,
         cleanup: ExitStack,
     ) -> None:
         self.in_use: dict[Role, Model] = {}

@@ -9,6 +9,7 @@ from dataclasses import astuple, dataclass, replace
 from evolution.cases.history.exchange import Exchange
 from evolution.cases.history.stream import exchanges
 from evolution.domain.case import fingerprint
+from evolution.domain.progress import Note
 from evolution.monitor.labels import TOOLS
 from evolution.store.ledger import Ledger, all_rows
 
@@ -47,7 +48,7 @@ Uses = dict[str, list[Use]]
 
 
 def all_uses(
-    note: Callable[[str], None],
+    note: Note,
     *,
     store: bool,
     judge: Callable[[Exchange], float | None] | None = None,

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 from evolution.domain.rollout import Grade
 from evolution.models.llm import Model
 from evolution.models.retry import Retrier
+from evolution.models.roles import Models
 from evolution.programs.asking import ask
-from evolution.session import Session
 
 if TYPE_CHECKING:
     from evolution.programs.judges import Review
@@ -35,6 +35,6 @@ def review(retry: Retrier, model: Model, question: "type[Review]", **inputs: Any
     return Grade(answer.score, answer.feedback)
 
 
-def case_judge(session: Session) -> Model:
+def case_judge(models: Models) -> Model:
     """The judge, billed apart: the budget takes the judge's own bill for the cost of rollouts."""
-    return session.models["judge"].billed_as("case judge")
+    return models["judge"].billed_as("case judge")

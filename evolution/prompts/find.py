@@ -3,7 +3,7 @@
 import ast
 import contextlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -12,6 +12,7 @@ from pathlib import Path
 from evolution.agents.hermes.install import ENTRY, find_install, usual_checkouts
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.errors import InputError
+from evolution.domain.progress import Note
 from evolution.domain.settings import Settings
 from evolution.prompts import places
 from evolution.prompts.places import SOUL
@@ -153,7 +154,7 @@ def soul_path() -> Path:
     return hermes_home() / SOUL
 
 
-def say_what_is_read(target: SectionTarget, note: Callable[[str], None]) -> None:
+def say_what_is_read(target: SectionTarget, note: Note) -> None:
     if target.name == SOUL:
         note(f"{SOUL} is in Hermes's live home, so a result comes as a patch for you to apply.")
     elif target.origin.commit is None:

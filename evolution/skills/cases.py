@@ -6,11 +6,11 @@ from functools import partial
 from evolution.cases import golden, sessiondb
 from evolution.cases.sources import Sources
 from evolution.cases.spec import CaseSpec
-from evolution.cases.tables import Note
 from evolution.core.soundness import why_unsound
 from evolution.domain.candidate import Target
 from evolution.domain.case import SCORING_FIELDS, Case
 from evolution.domain.errors import InputError
+from evolution.domain.progress import Note
 from evolution.session import Session
 from evolution.text.frontmatter import BOM
 from evolution.text.lines import shorten

@@ -1,9 +1,9 @@
 """The skill that a run works on, where its name has moved or it has two copies."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from evolution.agents.hermes.home import skill_folders
+from evolution.domain.progress import Note
 from evolution.skills.find import (
     MergedSkill,
     Skill,
@@ -15,7 +15,7 @@ from evolution.skills.find import (
 
 
 def skill_to_evolve(
-    name_or_path: str, repo: Path | None, note: Callable[[str], None], *, as_installed: bool = True
+    name_or_path: str, repo: Path | None, note: Note, *, as_installed: bool = True
 ) -> tuple[Skill, str | None]:
     """With the file that the name stands for, if that skill was merged into this one.
 

@@ -12,10 +12,10 @@ from evolution.agents.hermes.install import ENTRY
 from evolution.cases.complaints import typed_complaints
 from evolution.cases.mending import mended
 from evolution.cases.sources import Gathered, Sources, gather
-from evolution.cases.tables import Note
 from evolution.domain.candidate import Candidate, Origin, Target
 from evolution.domain.case import SCORING_FIELDS, Case
 from evolution.domain.errors import InputError
+from evolution.domain.progress import Note
 from evolution.domain.rollout import Agent
 from evolution.domain.settings import CODING_AGENTS
 from evolution.flow.budgeting import most_cases

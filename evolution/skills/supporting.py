@@ -1,12 +1,13 @@
 """Which of a skill's other files may be edited: its Markdown, unless that is kept elsewhere."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from evolution.core.constraints import size_refusals
 from evolution.domain.candidate import Candidate, Origin, Refusal
+from evolution.domain.progress import Note
 from evolution.domain.settings import Settings
 from evolution.skills.find import FILE_NAME
 from evolution.system import stored
@@ -76,7 +77,7 @@ class SupportingFiles(TextFiles):
         return name in self.base.files or any(mention in candidate.files.get(n, b"") for n in known)
 
 
-def with_local_files(origin: Origin, base: Candidate, note: Callable[[str], None]) -> Candidate:
+def with_local_files(origin: Origin, base: Candidate, note: Note) -> Candidate:
     """Adds the files that the skill names and the user has, but git ignores or has not been given.
 
     Without them, an edit that restates one would seem a gain. Hidden files and keys stay out.

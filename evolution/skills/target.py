@@ -1,7 +1,7 @@
 """A skill as a target: the body of its SKILL.md may change, and the Markdown beside it."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +10,7 @@ from evolution.core.constraints import MAX_SKILL_BYTES, size_refusals
 from evolution.core.intact import new_dead_links
 from evolution.domain.candidate import Candidate, Origin, Refusal, Traits
 from evolution.domain.errors import InputError
+from evolution.domain.progress import Note
 from evolution.domain.settings import Settings
 from evolution.skills.find import FILE_NAME, Skill, why_unusable
 from evolution.skills.supporting import SupportingFiles
@@ -161,7 +162,7 @@ class CheckedSkill(ComparedSkill):
         return iter(())
 
 
-def load(skill: Skill, note: Callable[[str], None]) -> SkillTarget:
+def load(skill: Skill, note: Note) -> SkillTarget:
     """In git, the committed version: that is what the branch will differ from."""
     folder = skill.path.resolve().parent
     origin = checkout.repository_of(folder)
@@ -184,7 +185,7 @@ def load(skill: Skill, note: Callable[[str], None]) -> SkillTarget:
 
 
 def for_search(
-    target: SkillTarget, settings: Settings, note: Callable[[str], None], *, with_markdown: bool
+    target: SkillTarget, settings: Settings, note: Note, *, with_markdown: bool
 ) -> SkillTarget:
     if (size := len(target.base.files[FILE_NAME])) > settings.max_bytes:
         note(

@@ -11,7 +11,7 @@ from evolution.domain.case import Split
 from evolution.store.journal import Journal
 from evolution.system.folders import state_home
 
-Row = dict[str, Any]
+Entry = dict[str, Any]
 
 
 class Ledger:
@@ -56,11 +56,11 @@ class Ledger:
         """Add to what is known of a run. Later facts replace earlier ones."""
         self.add("run", run=run_id, **facts)
 
-    def runs(self) -> list[Row]:
+    def runs(self) -> list[Entry]:
         """Those that reached a verdict, oldest first."""
         return [run for run in fold_runs(self.rows("run")) if run.get("verdict")]
 
-    def rows(self, kind: str) -> list[Row]:
+    def rows(self, kind: str) -> list[Entry]:
         return [row for row in all_rows(kind) if row["target"] == self.target]
 
     def add(self, kind: str, **row: Any) -> None:
@@ -68,16 +68,16 @@ class Ledger:
             journal.add(kind, {"target": self.target, "at": time.time(), **row})
 
 
-def all_rows(kind: str) -> list[Row]:
+def all_rows(kind: str) -> list[Entry]:
     if not (state_home() / "ledger.sqlite").exists():
         return []
     with _opened() as journal:
         return journal.rows(kind)
 
 
-def fold_runs(rows: list[Row]) -> list[Row]:
+def fold_runs(rows: list[Entry]) -> list[Entry]:
     """One row for each run, with the time of its first."""
-    runs: dict[str, Row] = {}
+    runs: dict[str, Entry] = {}
     for row in rows:
         earlier = runs.get(row["run"], row)
         runs[row["run"]] = earlier | row | {"at": earlier["at"]}

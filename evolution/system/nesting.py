@@ -1,14 +1,14 @@
 """A run inside a run would escape the outer one's limits, and could go on without end."""
 
 import os
+from contextlib import ExitStack
 
 from evolution.domain.errors import InputError
-from evolution.session import Session
 
 MARK = "EVOLVE_INSIDE_RUN"
 
 
-def refuse_nested_runs(session: Session) -> None:
+def refuse_nested_runs(cleanup: ExitStack) -> None:
     """Refuse to be one, and mark every program that this run starts."""
     own = str(os.getpid())
     if os.environ.get(MARK, own) != own or os.environ.get("EVOLVE_CANDIDATE"):
@@ -18,4 +18,4 @@ def refuse_nested_runs(session: Session) -> None:
             "EVOLVE_CANDIDATE."
         )
     os.environ[MARK] = own
-    session.cleanup.callback(os.environ.pop, MARK, None)
+    cleanup.callback(os.environ.pop, MARK, None)

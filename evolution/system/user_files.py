@@ -3,7 +3,7 @@
 import json
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, get_origin
@@ -11,6 +11,7 @@ from typing import Any, get_origin
 import yaml
 
 from evolution.domain.errors import InputError
+from evolution.domain.progress import Note
 from evolution.text.lines import shorten, with_line_feeds
 from evolution.text.nested import TOO_DEEP, bounded_yaml, shallow
 from evolution.text.saved import hint, line_of
@@ -33,7 +34,7 @@ _WANTED = {
 }
 
 
-def read_text(path: Path, max_bytes: int = 2**20, note: Callable[[str], None] | None = None) -> str:
+def read_text(path: Path, max_bytes: int = 2**20, note: Note | None = None) -> str:
     """UTF-8, -16 or -32. Given a way to `note` the guess, also Windows-1252.
 
     Not charset-normalizer: it takes some short files of sound UTF-8 for Windows-1252.

@@ -15,6 +15,7 @@ from evolution.domain.footprint import Footprint
 from evolution.domain.rollout import Reply, ToolCall
 from evolution.programs.evolving import ToolsProgram, on_agent
 from evolution.session import Session
+from evolution.store.rows import Row
 from evolution.tools.target import ToolsTarget
 
 _HAS_NO_TOOLS = re.compile(
@@ -23,13 +24,14 @@ _HAS_NO_TOOLS = re.compile(
     r"|--enable-auto-tool-choice|requires --jinja",
     re.IGNORECASE,
 )
+_CALLING = Row[str]("tool_calling")
 
 
 class Chooser:
     def __init__(self, session: Session, target: ToolsTarget, calling: str | None) -> None:
         """`calling` is native or predict. With None, native unless the server says it cannot."""
         self._session, self._target, self._model = session, target, session.models["agent"]
-        self._calling = calling or session.journal.get("tool_calling")
+        self._calling = calling or _CALLING.get(session.journal)
         self._lock = threading.Lock()
         self._programs: dict[str, ToolsProgram] = {}
         self.name = f"{self._model.endpoint.model}, offered all {len(target.homes)} tools"
@@ -56,9 +58,9 @@ class Chooser:
         with self._lock:
             if self._calling is None:
                 self._calling = calling
-                self._session.journal.add("tool_calling", calling)
+                _CALLING.add(self._session.journal, calling)
                 self._say_how()
-            return str(self._calling)
+            return self._calling
 
     def _say_how(self) -> None:
         if self._calling == "predict":

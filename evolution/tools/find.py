@@ -9,9 +9,9 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from evolution.agents.hermes.install import usual_checkouts
-from evolution.cases.tables import Note
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.errors import InputError
+from evolution.domain.progress import Note
 from evolution.system import checkout
 from evolution.system.folders import LITTER
 from evolution.tools.in_python import stripped_sentences

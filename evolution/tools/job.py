@@ -56,7 +56,7 @@ def setup_for(
         agent=agent,
         proposer=proposer,
         guardrails=[
-            on_finalists(partial(size_check, session, target)),
+            on_finalists(partial(size_check, session.progress.note, target)),
             on_finalists(claims),
             on_holdout(per_tool_check),
         ],

@@ -7,6 +7,7 @@ from evolution.domain.case import fingerprint
 from evolution.domain.check import Check
 from evolution.domain.errors import CallError
 from evolution.domain.footprint import BYTES_PER_TOKEN
+from evolution.domain.progress import Note
 from evolution.domain.rollout import Grade
 from evolution.models.local_model import LOCAL
 from evolution.models.roles import Role
@@ -19,7 +20,7 @@ from evolution.tools.target import ToolsTarget
 _CLAIMS = Row[Grade]("claims")
 
 
-def size_check(session: Session, target: ToolsTarget, candidate: Candidate) -> Check:
+def size_check(note: Note, target: ToolsTarget, candidate: Candidate) -> Check:
     """The limits were checked before the first rollout. This is the reviewer's summary."""
     before, after = target.parts(target.base), target.parts(candidate)
     edited = [name for name in before if before[name] != after[name]]
@@ -29,7 +30,7 @@ def size_check(session: Session, target: ToolsTarget, candidate: Candidate) -> C
         f"about {tokens} {'saved' if saved_bytes >= 0 else 'added'} per call, "
         f"at {BYTES_PER_TOKEN} bytes a token"
     )
-    session.progress.note(f"It changes {count(len(edited), 'description')}: {detail}.")
+    note(f"It changes {count(len(edited), 'description')}: {detail}.")
     rows = ((name, f"{len(before[name]):,}", f"{len(after[name]):,}") for name in edited)
     return Check("size", "passed", detail, (("Description", "Characters before", "After"), *rows))
 

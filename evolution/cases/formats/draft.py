@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from evolution.cases.read_world import Beside
-from evolution.cases.tables import MAX_FILE_BYTES, Note
+from evolution.cases.tables import MAX_FILE_BYTES
 from evolution.cases.values import as_inner_path, as_text
+from evolution.domain.progress import Note
 from evolution.system.copies import below, digest_of
 from evolution.system.folders import LITTER
 from evolution.system.user_files import read_text

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from evolution.cases.formats import plugin_eval, recognise
-from evolution.cases.tables import Note, read_rows
+from evolution.cases.tables import read_rows
 from evolution.domain.errors import InputError
+from evolution.domain.progress import Note
 from evolution.system.folders import CASE_SUFFIXES
 
 _SUITES = ("evals.json", "eval.yaml", plugin_eval.CASE, plugin_eval.PROMPT)

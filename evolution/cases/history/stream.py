@@ -10,8 +10,8 @@ from evolution.cases.history import claude, codex, hermes, transcripts
 from evolution.cases.history.exchange import Exchange
 from evolution.cases.history.steps import Step
 from evolution.cases.history.turns import exchanges_in
-from evolution.cases.tables import Note
 from evolution.domain.errors import InputError
+from evolution.domain.progress import Note
 from evolution.system.folders import hermes_home
 from evolution.text.lines import count
 

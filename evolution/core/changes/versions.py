@@ -12,7 +12,7 @@ from evolution.core.pr_builder import is_ancestor
 from evolution.domain.candidate import Candidate, Origin, Target, label_of
 from evolution.domain.case import fingerprint
 from evolution.domain.check import CandidateCheck, Check
-from evolution.store.ledger import Ledger, Row, all_rows
+from evolution.store.ledger import Entry, Ledger, all_rows
 from evolution.system import checkout
 
 State = Literal["proposed", "merged", "refused", "rolled back"]
@@ -26,7 +26,7 @@ class Version:
     """The version that this one was made from. None for a text that a person wrote."""
     state: State
     since: float
-    run: Row
+    run: Entry
 
     @property
     def origin(self) -> Origin:
@@ -134,9 +134,9 @@ def digest(data: bytes | None) -> str | None:
     return None if data is None else hashlib.sha256(data).hexdigest()
 
 
-def digests(base: Candidate, candidate: Candidate) -> dict[str, Row]:
+def digests(base: Candidate, candidate: Candidate) -> dict[str, Entry]:
     """Of each changed file's two sides and, if its mode changed, whether it became executable."""
-    files: dict[str, Row] = {
+    files: dict[str, Entry] = {
         name: {"before": digest(base.files.get(name)), "after": digest(candidate.files.get(name))}
         for name in candidate.changed_from(base)
     }
@@ -194,7 +194,7 @@ def _lines(data: bytes) -> Counter[str]:
 
 
 def _undone_files(version: Version) -> list[str]:
-    def is_undone(name: str, sides: Row) -> bool:
+    def is_undone(name: str, sides: Entry) -> bool:
         alone = {"files": {name: sides}, "revert": version.run.get("reverts", {}).get(name)}
         return _holds(replace(version, run=version.run | alone), "before", "revert")
 

@@ -14,7 +14,6 @@ from evolution.agents.replay import replayed
 from evolution.agents.request import chat_of
 from evolution.agents.steps import Instructions
 from evolution.agents.workbench import TOOLSETS, ToolFailed, Workbench
-from evolution.agents.world import own_python
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
 from evolution.domain.errors import CallError, EvolveError, InputError
@@ -23,6 +22,7 @@ from evolution.domain.rollout import NO_USAGE, Reply, ToolCall
 from evolution.session import Session
 from evolution.system import sandbox
 from evolution.system.folders import scratch_folder, write_candidate
+from evolution.system.sandbox import own_python
 
 _SUBMIT = "submit"
 _FRAME_BYTES = 2400
@@ -47,8 +47,7 @@ class ReActAgent:
             confined="terminal" not in toolsets
             or sandbox.is_confined(session, "The agent's shell"),
             readable=own_python() if "terminal" in toolsets else (),
-            # This package holds the built-in cases.
-            hidden=[*sandbox.private_paths(session), Path(__file__).resolve().parents[1]],
+            hidden=[*sandbox.private_paths(session), sandbox.PACKAGE],
             network=session.settings.allow_network,
         )
 

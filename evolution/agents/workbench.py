@@ -1,12 +1,11 @@
 """Tools over one rollout's folder, for a DSPy program. Their docstrings are shown to the model."""
 
-import sys
 from collections.abc import Callable, Collection
 from pathlib import Path
 
 from evolution.agents.world import GIT_IDENTITY, outside_any_repository
 from evolution.domain.errors import CallError
-from evolution.system.sandbox import SYSTEM_PATH, Sandbox
+from evolution.system.sandbox import PATH_WITH_PYTHON, Sandbox
 from evolution.system.stand_ins import variables
 from evolution.text.lines import shorten
 
@@ -64,7 +63,7 @@ class Workbench:
 
     def terminal(self, command: str) -> str:
         """Run a shell command in the working folder, and return what it prints."""
-        env = {"PATH": f"{Path(sys.executable).parent}:{SYSTEM_PATH}"} | GIT_IDENTITY
+        env = {"PATH": PATH_WITH_PYTHON} | GIT_IDENTITY
         env = outside_any_repository(env | variables(self._stand_ins, env), self._folder)
         timeout = self._seconds_left() / 2  # So that there is time left to answer.
         try:

@@ -5,11 +5,9 @@ An agent's part is small. It puts `task.stand_ins` first on its commands' PATH (
 """
 
 import re
-import sys
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
 from evolution.agents.replay import stand_ins_for
@@ -126,7 +124,7 @@ def set_up(session: Session, scene: Scene, folder: Path) -> None:
             env = outside_any_repository(process.user_environment(**_SAME_GIT), folder)
             done = process.run(scene.setup, cwd=folder, timeout=timeout, env=env)
         else:
-            path = {"PATH": f"{Path(sys.executable).parent}:{sandbox.SYSTEM_PATH}"}
+            path = {"PATH": sandbox.PATH_WITH_PYTHON}
             env = outside_any_repository(_SAME_GIT | path, folder)
             done = _sandbox(session).run(scene.setup, cwd=folder, timeout=timeout, env=env)
     except CallError as error:
@@ -148,15 +146,10 @@ def outside_any_repository(env: Mapping[str, str], folder: Path) -> dict[str, st
 def _sandbox(session: Session) -> sandbox.Sandbox:
     return sandbox.Sandbox(
         confined=sandbox.is_confined(session, "The `setup` of a case that you did not write"),
-        readable=own_python(),
-        hidden=[*sandbox.private_paths(session), Path(__file__).resolve().parents[1]],
+        readable=sandbox.own_python(),
+        hidden=[*sandbox.private_paths(session), sandbox.PACKAGE],
         max_memory_bytes=_MAX_SETUP_MEMORY_BYTES,
     )
-
-
-@cache
-def own_python() -> tuple[Path, ...]:
-    return tuple(sandbox.python_folders(sys.executable))
 
 
 def _copy(copied: Copied, to: Path, where: str) -> None:

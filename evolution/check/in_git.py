@@ -17,10 +17,9 @@ from evolution.domain.progress import Note
 from evolution.skills.find import FILE_NAME, is_searched
 from evolution.system.checkout import repository_of, scratch_checkout
 from evolution.system.folders import LITTER
-from evolution.system.git import git, git_text, try_git
+from evolution.system.git import EXECUTABLE, LINK, git, git_text, try_git
 
 TRAILER = "Evolve-Accept"
-_LINK, _EXECUTABLE = "120000", "100755"
 
 
 class Commit:
@@ -99,14 +98,14 @@ class Commit:
             data = now.content.files.get(name) if now else None
             if kind != "blob" or LITTER.intersection(name.split("/")):
                 continue
-            if mode != _LINK and (data is None or _blob_id(data, len(blob)) != blob):
+            if mode != LINK and (data is None or _blob_id(data, len(blob)) != blob):
                 stored = git(self._root, "cat-file", "blob", blob)
                 data = data if data is not None and _is_checkout_of(stored, data) else stored
             if data is not None:
                 files[name] = data
                 is_on_now = now and name in now.content.executable
                 executable |= (
-                    {name} if (is_on_now if mode == _LINK else mode == _EXECUTABLE) else set()
+                    {name} if (is_on_now if mode == LINK else mode == EXECUTABLE) else set()
                 )
         return Edition(folder, Candidate(files, frozenset(executable)), self._existed)
 

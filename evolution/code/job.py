@@ -8,6 +8,7 @@ from evolution.agents.hermes.choice import borrow_model
 from evolution.code import reproduction, target
 from evolution.code.diagnosis import WhyUnfixed, diagnosed, located
 from evolution.code.fixing import fixing_job
+from evolution.code.issue import issue_text
 from evolution.code.ladder import Ladder
 from evolution.code.reproduction import Reproduction
 from evolution.code.trials import Trial, Trials
@@ -21,7 +22,6 @@ from evolution.programs.asking import UnusableAnswer
 from evolution.search.proposers import chosen_proposer
 from evolution.session import Session
 from evolution.store.rows import Row
-from evolution.system.forge import issue_text
 from evolution.system.stored import read_committed
 from evolution.text.frontmatter import BOM
 from evolution.text.markdown import fenced

@@ -8,7 +8,7 @@ from evolution.core.pr_builder import slug
 from evolution.domain.candidate import Origin
 from evolution.domain.case import fingerprint
 from evolution.domain.errors import InputError
-from evolution.system import checkout
+from evolution.system.stored import read_committed
 from evolution.text.frontmatter import BOM
 from evolution.text.secrets import find_secrets
 
@@ -87,7 +87,7 @@ def read(file: Path, origin: Origin) -> Reproduction:
     if not file.is_relative_to(root):
         return placed(file.stem, source, file.suffix)
     path = file.relative_to(root).as_posix()
-    committed = checkout.read_committed(origin, [path]).files.get(path)
+    committed = read_committed(origin, [path]).files.get(path)
     own = Reproduction(path, source, is_committed=committed == source.encode())
     needs_its_place = committed or own.kind == "pytest" or "__file__" in source
     return own if needs_its_place else placed(file.stem, source, file.suffix)

@@ -16,6 +16,7 @@ from evolution.domain.errors import InputError
 from evolution.domain.progress import Note
 from evolution.system import checkout
 from evolution.system.git import git
+from evolution.system.stored import read_committed
 from evolution.system.text_files import TextFiles, text_of
 from evolution.text.frontmatter import BOM
 
@@ -58,7 +59,7 @@ def load(tools: Sequence[str], origin: Origin, note: Note) -> CodeTarget:
     modules = python_files(origin)
     paths = tuple(dict.fromkeys(_path_of(tool, origin, modules) for tool in tools))
     origin = replace(origin, prefix="")
-    base = checkout.read_committed(origin, paths)
+    base = read_committed(origin, paths)
     for path in paths:
         if (origin.root / path).is_symlink():
             raise InputError(f"{path} is a link. Give --tool the file that it leads to.")
@@ -69,7 +70,7 @@ def load(tools: Sequence[str], origin: Origin, note: Note) -> CodeTarget:
     name = "+".join(PurePosixPath(path).stem for path in paths)
     target = CodeTarget(kind="code", name=name, origin=origin, base=base, editable=paths)
     tests = files_concerning(target, None, by_kind=False)
-    return replace(target, base=checkout.read_committed(origin, [*paths, *tests]))
+    return replace(target, base=read_committed(origin, [*paths, *tests]))
 
 
 def python_files(origin: Origin) -> list[str]:

@@ -1,7 +1,6 @@
 """A reply's score, with the reason for it. Word overlap is never a score."""
 
 import json
-import sys
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -16,7 +15,12 @@ from evolution.programs import judging
 from evolution.session import Session
 from evolution.system import process
 from evolution.system.left_behind import text_at
-from evolution.system.sandbox import SYSTEM_PATH, Sandbox, is_confined, python_folders
+from evolution.system.sandbox import (
+    PATH_WITH_PYTHON,
+    Sandbox,
+    is_confined,
+    own_python,
+)
 from evolution.text.lines import shorten
 
 LENGTH_PENALTY = 0.005
@@ -36,7 +40,7 @@ class Grader:
         self._sandbox = Sandbox(max_memory_bytes=_MAX_CHECK_MEMORY_BYTES)
         if any(case.check and case.source == "auto" for case in cases):
             confined = is_confined(session, "The check of a built-in case")
-            readable = python_folders(sys.executable)
+            readable = own_python()
             self._sandbox = (
                 replace(self._sandbox, readable=readable) if confined else Sandbox(confined=False)
             )
@@ -106,7 +110,7 @@ class Grader:
         timeout = self._session.settings.timeout
         try:
             if case.source == "auto":  # It runs code that the agent wrote.
-                env = {"PATH": f"{Path(sys.executable).parent}:{SYSTEM_PATH}"}
+                env = {"PATH": PATH_WITH_PYTHON}
                 done = self._sandbox.run(
                     check, cwd=folder, stdin=reply.text, timeout=timeout, env=env
                 )

@@ -11,6 +11,7 @@ from evolution.store.journal import Journal
 from evolution.store.rows import Row
 from evolution.system import checkout
 from evolution.system.forge import Forge, PullRequest
+from evolution.system.git import git_text, try_git
 
 _COMMIT = Row[str]("commit")
 
@@ -28,12 +29,8 @@ def make_branch(
     stem = f"evolve/{slug(target.name)}-{started_at}"
     for name in itertools.chain([stem], (f"{stem}-{n}" for n in range(2, 100))):
         # The empty old value makes git refuse to move a branch that exists.
-        status, _, errors = checkout.try_git(
-            origin.root, "update-ref", f"refs/heads/{name}", commit, ""
-        )
-        missing, holds, _ = checkout.try_git(
-            origin.root, "rev-parse", "--verify", f"refs/heads/{name}"
-        )
+        status, _, errors = try_git(origin.root, "update-ref", f"refs/heads/{name}", commit, "")
+        missing, holds, _ = try_git(origin.root, "rev-parse", "--verify", f"refs/heads/{name}")
         if holds.decode().strip() == commit:
             return name
         if status and missing:
@@ -47,7 +44,7 @@ def slug(name: str) -> str:
 
 
 def is_ancestor(root: Path, commit: str, of: str) -> bool:
-    return checkout.try_git(root, "merge-base", "--is-ancestor", commit, of)[0] == 0
+    return try_git(root, "merge-base", "--is-ancestor", commit, of)[0] == 0
 
 
 class Publisher:
@@ -85,7 +82,7 @@ class Publisher:
                 f"No pull request was opened, since one for {self._name} is still open: {rival.url}"
             )
         tip, paths = self._forge.fetch(self._base), [origin.prefix + name for name in changed]
-        if moved := checkout.git_text(
+        if moved := git_text(
             origin.root, "diff", "--name-only", str(origin.commit), tip, "--", *paths
         ):
             return (

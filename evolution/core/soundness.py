@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from evolution.agents.world import BrokenCase, Scene, lay_out, set_up
 from evolution.core.fitness import Grader
@@ -22,11 +23,8 @@ def why_unsound(session: Session, case: Case) -> str | None:
     others = tuple(a for a in case.asserts or () if a.kind != "rubric")
     unjudged = replace(case, expected_behavior=None, asserts=others or None)
     with scratch_folder() as folder:
-        lay_out(case, folder)
-        try:
-            set_up(session, Scene.of(case), folder)
-        except BrokenCase as error:
-            return str(error)
+        if fault := _set_up_fault(session, case, folder):
+            return fault
         if case.expected_behavior or any(not rubric.is_negated for rubric in rubrics):
             return None
         if any(getattr(unjudged, name) is not None for name in SCORING_FIELDS):
@@ -41,12 +39,7 @@ def require_working_setups(session: Session, cases: Sequence[Case]) -> None:
 
     def fault(case: Case) -> str | None:
         with scratch_folder() as folder:
-            lay_out(case, folder)
-            try:
-                set_up(session, Scene.of(case), folder)
-            except BrokenCase as error:
-                return str(error)
-        return None
+            return _set_up_fault(session, case, folder)
 
     if session.has_spent or session.settings.cluster:
         return
@@ -58,3 +51,12 @@ def require_working_setups(session: Session, cases: Sequence[Case]) -> None:
     if faults := list(filter(None, session.workers.map(fault, reversed(distinct.values())))):
         more = f"\nThe set-up also fails in {count(len(faults) - 1, 'other')}." * (len(faults) > 1)
         raise InputError(f"{faults[0]}{more}\nMend the command, or remove the case.")
+
+
+def _set_up_fault(session: Session, case: Case, folder: Path) -> str | None:
+    lay_out(case, folder)
+    try:
+        set_up(session, Scene.of(case), folder)
+    except BrokenCase as error:
+        return str(error)
+    return None

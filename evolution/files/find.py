@@ -22,6 +22,8 @@ from evolution.store.journal import Journal
 from evolution.store.rows import Row
 from evolution.system import checkout
 from evolution.system.folders import read_candidate, state_home
+from evolution.system.git import LINK, git, try_git
+from evolution.system.stored import read_committed
 from evolution.text.secrets import scrub
 
 _COMMIT = Row[str]("pinned_commit")
@@ -103,9 +105,9 @@ def _committed(
 ) -> tuple[Origin, Candidate, list[str]] | None:
     """None if git has none of them. A link is left out: it may lead anywhere."""
     paths = [_relative(place, origin) for place in places]
-    listed = checkout.git(origin.root, "ls-tree", "-rz", str(origin.commit), "--", *paths)
+    listed = git(origin.root, "ls-tree", "-rz", str(origin.commit), "--", *paths)
     rows = (row.split("\t", 1) for row in os.fsdecode(listed).split("\0") if row)
-    is_link = {name: facts.startswith("120000") for facts, name in rows}
+    is_link = {name: facts.startswith(LINK) for facts, name in rows}
     missing = [path for path in paths if not any(is_within(name, [path]) for name in is_link)]
     if len(missing) == len(paths):
         return None
@@ -115,7 +117,7 @@ def _committed(
         note("The files have uncommitted changes. They are left out until you commit them.")
     links = [name for name in is_link if is_link[name]]
     plain = [name for name in is_link if not is_link[name]] if links else paths
-    return origin, checkout.read_committed(origin, plain) if plain else Candidate({}), links
+    return origin, read_committed(origin, plain) if plain else Candidate({}), links
 
 
 def _on_disk(root: Path, places: Sequence[Path], note: Note) -> tuple[Origin, Candidate, list[str]]:
@@ -144,7 +146,7 @@ def _clone(url: str) -> Path:
     with FileLock(folder.parent / "lock"):
         is_new = not (folder / ".git").is_dir()
         command = ("clone", "-q", "--", url, str(folder)) if is_new else ("fetch", "-q", "origin")
-        status, _, errors = checkout.try_git(folder.parent if is_new else folder, *command)
+        status, _, errors = try_git(folder.parent if is_new else folder, *command)
         if status and is_new:
             shutil.rmtree(folder.parent)
     if status:
@@ -158,7 +160,7 @@ def _commit(journal: Journal, origin: Origin, wanted: str | None, *, is_clone: b
     def resolve() -> str:
         for name in [f"origin/{wanted or 'HEAD'}"] * is_clone + [wanted or "HEAD"]:
             ask = ("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
-            status, found, _ = checkout.try_git(origin.root, *ask)
+            status, found, _ = try_git(origin.root, *ask)
             if not status:
                 return found.decode().strip()
         raise InputError(f"--commit: the repository has no commit {wanted!r}. Check the name.")

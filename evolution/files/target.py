@@ -13,7 +13,7 @@ from evolution.files.frozen import as_written, frozen_settings, is_frozen_file
 from evolution.flow.resources import owner
 from evolution.report.findings import Findings
 from evolution.search.eve import WORKSPACE
-from evolution.system import checkout
+from evolution.system.git import try_git
 from evolution.system.text_files import TextFiles, text_of
 from evolution.text.frontmatter import BOM, Document
 
@@ -81,9 +81,7 @@ class FilesTarget(TextFiles):
         new = [path for path in edited.files if path not in parent.files]
         if new and self.origin.commit:
             asked = ("check-ignore", "--no-index", "--", *(f"./{path}" for path in new))
-            _, listed, _ = checkout.try_git(
-                self.origin.root, *asked, env={"GIT_LITERAL_PATHSPECS": "0"}
-            )
+            _, listed, _ = try_git(self.origin.root, *asked, env={"GIT_LITERAL_PATHSPECS": "0"})
             ignored = {line.removeprefix("./") for line in listed.decode().splitlines()}
             ignored = {path for path in ignored if not path.startswith(WORKSPACE)}
             files = {path: data for path, data in edited.files.items() if path not in ignored}

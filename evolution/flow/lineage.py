@@ -8,6 +8,7 @@ from evolution.search.history import History
 from evolution.session import Session
 from evolution.store.rows import Row
 from evolution.system import checkout
+from evolution.system.git import git
 
 _COMMIT = Row[str]("scratch_commit")
 
@@ -28,6 +29,6 @@ def keep_lineage(session: Session, findings: Findings) -> Findings:
         on_parent = replace(origin, commit=commits[parent.id])
         commit = partial(checkout.commit, on_parent, parent, node.candidate, message)
         commits[node.candidate.id] = made = _COMMIT.once(session.journal, commit, node.candidate.id)
-        checkout.git(origin.root, "update-ref", f"{folder}/{node.number}", made)
+        git(origin.root, "update-ref", f"{folder}/{node.number}", made)
     session.note(f"Every candidate is a commit: git log --graph --oneline --glob={folder}")
     return findings

@@ -13,7 +13,7 @@ from evolution.report.result import Result, result_of
 from evolution.session import Session
 from evolution.store.ledger import Ledger
 from evolution.store.rows import Row
-from evolution.system import checkout
+from evolution.system.git import git_text
 
 _LEDGER_FIELDS = (
     "verdict reason suggestion summary branch optimizer proposer out origin base candidate "
@@ -59,7 +59,7 @@ def _record(findings: Findings, result: Result, benchmarks: tuple[str, ...]) -> 
         result.run,
         **{name: stored[name] for name in _LEDGER_FIELDS.split()},
         cases_needed=result.proof.cases_needed,
-        commit=branch and checkout.git_text(root, "rev-parse", f"refs/heads/{branch}"),
+        commit=branch and git_text(root, "rev-parse", f"refs/heads/{branch}"),
         files=versions.digests(base, findings.best),
         change=versions.change_of(base, findings.best),
         benchmarks=[Path(gate).stem for gate in benchmarks],

@@ -55,20 +55,15 @@ class UnitCosts:
     def written_case_usd(self) -> float | None:
         return (self.writer + self.case_judge).cost_usd
 
-    def by_role(self, rollouts: float, proposals: float, written: float = 0) -> dict[str, Work]:
+    def by_role(self, rollouts: float, proposals: float) -> dict[str, Work]:
         """The roles that have any work in such a run, which starts from two texts."""
         texts = proposals + 2 if rollouts else 0
         roles = {
             "agent": self.agent * rollouts + self.new_text * texts,
             "judge": self.judge * rollouts,
             "proposer": self.proposer * proposals,
-            "writer": self.writer * written,
-            "case judge": self.case_judge * written,
         }
         return {role: work for role, work in roles.items() if work.calls}
-
-    def total_usd(self, rollouts: float, proposals: float, written: float = 0) -> float | None:
-        return sum(self.by_role(rollouts, proposals, written).values(), Work()).cost_usd
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,6 +19,7 @@ from evolution.prompts.places import SOUL
 from evolution.prompts.target import FIRST_SOUL, HINTS, IDENTITY, SectionTarget
 from evolution.system import checkout
 from evolution.system.folders import hermes_home
+from evolution.system.stored import read_committed
 from evolution.text.literals import NotLiteral, PythonSource
 
 BUILDER = "agent/prompt_builder.py"
@@ -37,7 +38,7 @@ class Sections:
     def found(cls, settings: Settings) -> "Sections":
         folder = _folder(settings)
         if origin := checkout.repository_of(folder):
-            sources = checkout.read_committed(origin, ["agent", *_OTHER_FILES])
+            sources = read_committed(origin, ["agent", *_OTHER_FILES])
             if BUILDER in sources.files:
                 return cls(folder, origin, sources)
         paths = [*folder.glob("agent/**/*.py"), *(folder / name for name in _OTHER_FILES)]

@@ -16,6 +16,7 @@ from evolution.skills.find import FILE_NAME, Skill, why_unusable
 from evolution.skills.supporting import SupportingFiles
 from evolution.system import checkout, stored
 from evolution.system.folders import read_candidate
+from evolution.system.stored import read_committed
 from evolution.system.text_files import text_of
 from evolution.text.frontmatter import BOM, Document
 from evolution.text.lines import line_ending, restyle, with_line_feeds
@@ -166,7 +167,7 @@ def load(skill: Skill, note: Note) -> SkillTarget:
     """In git, the committed version: that is what the branch will differ from."""
     folder = skill.path.resolve().parent
     origin = checkout.repository_of(folder)
-    base = checkout.read_committed(origin) if origin else None
+    base = read_committed(origin) if origin else None
     if origin and base and FILE_NAME in base.files and stored.is_indirect(origin, FILE_NAME):
         origin, base = Origin(folder), read_candidate(folder)
         note(

@@ -8,11 +8,8 @@ from pathlib import Path
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.errors import InputError
 from evolution.system.folders import scratch_folder, write_candidate
-from evolution.system.git import git as git
-from evolution.system.git import git_text as git_text
-from evolution.system.git import try_git as try_git
+from evolution.system.git import EXECUTABLE, PLAIN, git, git_text, try_git
 from evolution.system.stored import indirect_files
-from evolution.system.stored import read_committed as read_committed
 
 NO_HOOKS = "-c", "core.hooksPath=/dev/null"
 TOOL_IDENTITY = {
@@ -20,7 +17,6 @@ TOOL_IDENTITY = {
     for who in ("AUTHOR", "COMMITTER")
     for what, value in (("NAME", "evolution"), ("EMAIL", "evolution@localhost"))
 }
-_EXECUTABLE, _PLAIN = "100755", "100644"
 
 
 def repository_of(folder: Path) -> Origin | None:
@@ -115,7 +111,7 @@ def _stage(
         (scratch / "blob").write_bytes(candidate.files[name])
         # --no-filters: autocrlf and clean filters would ship other bytes than were scored.
         blob = git_text(origin.root, "hash-object", "-w", "--no-filters", str(scratch / "blob"))
-        mode = _EXECUTABLE if name in candidate.executable else _PLAIN
+        mode = EXECUTABLE if name in candidate.executable else PLAIN
         git(origin.root, "update-index", "--add", "--cacheinfo", mode, blob, path, env=env)
 
 

@@ -99,6 +99,12 @@ def case_files(names: Iterable[str], folder: Path, settings: Settings) -> set[st
     }
 
 
+def write_script(path: Path, text: str) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{text}\n", encoding="utf-8")
+    path.chmod(0o555)
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:

@@ -15,13 +15,19 @@ from urllib.parse import urlsplit
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from evolution.domain.errors import InputError, RunError
-from evolution.system import checkout
-from evolution.system.github_api import client, patiently, token
+from evolution.system.git import git_text, try_git
+from evolution.system.github_api import (
+    client,
+    name_in,
+    origin_url,
+    patiently,
+    repository_name,
+    token,
+)
 from evolution.text import secrets
 from evolution.text.lines import shorten
 
 MAX_BODY_CHARS = 65_000
-_MOST_COMMENTS, _MAX_POST_CHARS, _MAX_ISSUE_CHARS = 50, 12_000, 30_000
 _MOST_LISTED = 300
 _FINE_GRAINED = ("github_pat_", "ghs_", "ghu_")
 """Tokens that may be able to push and yet not to open a pull request, and do not say which."""
@@ -62,7 +68,7 @@ class Forge:
 
     def base_branch(self) -> str:
         """The one that is checked out, if the repository has it, and else the default."""
-        here = checkout.git_text(self._root, "branch", "--show-current")
+        here = git_text(self._root, "branch", "--show-current")
         return here if here and self._tip(here) else str(self._repo.default_branch)
 
     def fetch(self, branch: str) -> str:
@@ -70,7 +76,7 @@ class Forge:
         tip = self._tip(branch)
         if tip is None:
             raise RunError(f"{self.name} has no branch {branch}. Push it first.")
-        if checkout.try_git(self._root, "cat-file", "-e", tip)[0]:
+        if try_git(self._root, "cat-file", "-e", tip)[0]:
             options = (
                 "--no-tags",
                 "--no-write-fetch-head",
@@ -159,8 +165,8 @@ class Forge:
     @property
     def _url(self) -> str:
         """The user's own way to the repository, if `origin` is that."""
-        origin = _origin_url(self._root)
-        is_other = origin and (_name_in(origin) or self.name).lower() != self.name.lower()
+        origin = origin_url(self._root)
+        is_other = origin and (name_in(origin) or self.name).lower() != self.name.lower()
         return origin if origin and not is_other else str(self._repo.clone_url)
 
     @property
@@ -256,47 +262,7 @@ class Forge:
             env["GIT_CONFIG_COUNT"] = "2"
         options = [word for word in arguments if word.startswith("--")]
         refs = [word for word in arguments if word not in options]
-        return checkout.git_text(self._root, verb, *options, "--", url, *refs, env=env)
-
-
-def issue_text(root: Path, number: int) -> str:
-    """Its title, body and comments, less any secret. A public repository needs no token."""
-    name = repository_name(root)
-
-    def posts() -> list[str]:
-        issue = client().get_repo(name).get_issue(number)
-        comments = itertools.islice(issue.get_comments(), _MOST_COMMENTS)
-        return [f"{issue.title}\n\n{issue.body or ''}", *(f"Comment:\n{c.body}" for c in comments)]
-
-    try:
-        shown = [shorten(secrets.scrub(post), _MAX_POST_CHARS) for post in patiently(posts)]
-    except RunError as error:
-        raise InputError(
-            f"Issue {number} of {name} cannot be read. {error}\nCheck the number, "
-            "GITHUB_REPOSITORY, and that GITHUB_TOKEN may read the repository's issues."
-        ) from None
-    return shorten("\n\n".join(shown), _MAX_ISSUE_CHARS)
-
-
-def repository_name(root: Path) -> str:
-    name = os.environ.get("GITHUB_REPOSITORY") or _name_in(_origin_url(root) or "")
-    if not name:
-        raise InputError(
-            f"{root} has no `origin` remote that names a GitHub repository. Add one, or set "
-            "GITHUB_REPOSITORY=owner/name."
-        )
-    return name
-
-
-def _origin_url(root: Path) -> str | None:
-    return checkout.try_git(root, "config", "remote.origin.url")[1].decode().strip() or None
-
-
-def _name_in(url: str) -> str | None:
-    found = re.fullmatch(
-        r"(?:(?:https?|ssh|git)://[^/]+/|[\w.@-]+:)(?:.*/)?([\w.-]+/[\w.-]+?)(?:\.git)?/?", url
-    )
-    return found[1] if found and not url.startswith("file:") else None
+        return git_text(self._root, verb, *options, "--", url, *refs, env=env)
 
 
 def _summary(pull: dict[str, Any]) -> PullRequest:

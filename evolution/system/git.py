@@ -6,6 +6,8 @@ from pathlib import Path
 from evolution.domain.errors import InputError, RunError
 from evolution.text.secrets import scrub
 
+PLAIN, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
+"""The modes of a tree's entries."""
 # Variables that would point git at another repository, as inside a hook.
 _UNSET = dict.fromkeys(("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"))
 

@@ -1,16 +1,19 @@
-"""The token, the client and the waiting that every request to GitHub needs."""
+"""What every request to GitHub needs: the token, the client, the repository and the waiting."""
 
 import math
 import os
+import re
 import subprocess
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from tenacity import Retrying, retry_if_exception_type
 
-from evolution.domain.errors import RunError
+from evolution.domain.errors import InputError, RunError
+from evolution.system.git import try_git
 from evolution.text import secrets
 from evolution.text.lines import shorten
 
@@ -82,3 +85,24 @@ def _wait_after(error: Exception, attempt: int, also: int | None) -> float:
         if status == 429 or "rate limit" in str(error).lower():
             return _RATE_LIMIT_WAIT_SECONDS
     return attempt * (2.0 if status == also else 0.5 if status >= 500 else math.inf)
+
+
+def repository_name(root: Path) -> str:
+    name = os.environ.get("GITHUB_REPOSITORY") or name_in(origin_url(root) or "")
+    if not name:
+        raise InputError(
+            f"{root} has no `origin` remote that names a GitHub repository. Add one, or set "
+            "GITHUB_REPOSITORY=owner/name."
+        )
+    return name
+
+
+def origin_url(root: Path) -> str | None:
+    return try_git(root, "config", "remote.origin.url")[1].decode().strip() or None
+
+
+def name_in(url: str) -> str | None:
+    found = re.fullmatch(
+        r"(?:(?:https?|ssh|git)://[^/]+/|[\w.@-]+:)(?:.*/)?([\w.-]+/[\w.-]+?)(?:\.git)?/?", url
+    )
+    return found[1] if found and not url.startswith("file:") else None

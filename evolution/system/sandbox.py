@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,10 @@ from evolution.system import process
 from evolution.system.folders import hermes_home, scratch_folder, state_home
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+PATH_WITH_PYTHON = f"{Path(sys.executable).parent}:{SYSTEM_PATH}"
+"""For a sandbox that shows `own_python()`."""
+PACKAGE = Path(__file__).resolve().parents[1]
+"""To hide from an agent, since it holds the built-in cases."""
 _TMP_BYTES = 512 * 2**20
 _SYSTEM = (
     "/usr /bin /sbin /lib /lib64 /etc/alternatives /etc/passwd /etc/group /etc/ld.so.cache "
@@ -138,6 +143,11 @@ def why_unavailable() -> str | None:
     except (RunError, CallError) as error:
         return str(error)
     return done.tail() if done.status else None
+
+
+@cache
+def own_python() -> tuple[Path, ...]:
+    return tuple(python_folders(sys.executable))
 
 
 def python_folders(python: str | os.PathLike[str]) -> list[Path]:

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from evolution.domain.errors import CallError
 from evolution.domain.world import StandIn, StandInCall
-from evolution.system.folders import scratch_folder
+from evolution.system.folders import scratch_folder, write_script
 
 _PYTHON = Path(sys.executable).resolve()
 READABLE = tuple({Path(sys.base_prefix), Path(sys.base_prefix).resolve(), _PYTHON} - {Path.home()})
@@ -104,24 +104,19 @@ def lend(folder: Path, to: Path) -> None:
 
 
 def _write_programs(folder: Path, programs: Collection[str], watched: Collection[str]) -> None:
-    def script(path: Path, text: str) -> None:
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(f"#!/bin/sh\n{text}\n", encoding="utf-8")
-        path.chmod(0o555)
-
     def call(program: str) -> str:
         return f'{shlex.quote(str(_PYTHON))} -I -S "${{0%/*}}/../bin/.call" {program} "$@"'
 
     folder.mkdir()
     (folder / ".call").write_text(_CLIENT, encoding="utf-8")
     # A login shell sets its PATH anew, and bash reads this file after that.
-    script(folder / ".first", 'PATH="${BASH_ENV%/*}:$PATH"')
+    write_script(folder / ".first", 'PATH="${BASH_ENV%/*}:$PATH"')
     for program in programs:
-        script(folder / program, f"exec {call(program)}")
+        write_script(folder / program, f"exec {call(program)}")
     for program in set(watched).difference(programs):
         real = shutil.which(program)
         then = f'exec {shlex.quote(real)} "$@"' if real else f"PATH=/nowhere exec {program}"
-        script(folder.parent / _WATCHED / program, f"{call(program)}\n{then}")
+        write_script(folder.parent / _WATCHED / program, f"{call(program)}\n{then}")
 
 
 @contextmanager

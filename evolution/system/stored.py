@@ -13,9 +13,8 @@ from typing import NamedTuple
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.errors import InputError
 from evolution.system.folders import LITTER, read_candidate
-from evolution.system.git import git, git_text, try_git
+from evolution.system.git import EXECUTABLE, LINK, SUBMODULE, git, git_text, try_git
 
-_LINK, _EXECUTABLE, _SUBMODULE = "120000", "100755", "160000"
 _LFS_POINTER = re.compile(
     rb"version https://git-lfs\.github\.com/spec/v1\r?\n(?:ext-.*\n)*oid sha256:(\w{64})\r?\n"
 )
@@ -59,8 +58,8 @@ def indirect_files(origin: Origin) -> Candidate:
     entries = [
         entry
         for entry in _entries(origin, ["."])
-        if (_is_fetched(origin, entry) if entry.mode == _SUBMODULE else entry.path in filtered)
-        and entry.mode != _LINK
+        if (_is_fetched(origin, entry) if entry.mode == SUBMODULE else entry.path in filtered)
+        and entry.mode != LINK
     ]
     return _read(origin, entries, "")
 
@@ -87,7 +86,7 @@ def holds(origin: Origin, path: str) -> bool:
 
 def _require_checked_out(origin: Origin, entries: Sequence[_Entry]) -> None:
     for entry in entries:
-        if entry.mode == _SUBMODULE and not _is_fetched(origin, entry):
+        if entry.mode == SUBMODULE and not _is_fetched(origin, entry):
             raise InputError(
                 f"{origin.root / entry.path} is a submodule that is not checked out, so the run "
                 f"would lack its files. Run: git -C {shlex.quote(str(origin.root))} submodule "
@@ -117,7 +116,7 @@ def _read(origin: Origin, entries: Sequence[_Entry], prefix: str) -> Candidate:
             executable |= {posixpath.join(name, k) for k in found.executable}
         else:
             files[name] = found
-            executable |= {name} if entry.mode == _EXECUTABLE else set()
+            executable |= {name} if entry.mode == EXECUTABLE else set()
     return Candidate(files, frozenset(executable))
 
 
@@ -131,12 +130,12 @@ def _contents(
         reader.update_environment(GIT_DIR=git_text(origin.root, "rev-parse", "--absolute-git-dir"))
     for entry in entries:
         on_disk = origin.root / entry.path
-        if entry.mode == _SUBMODULE:
+        if entry.mode == SUBMODULE:
             inner = Origin(on_disk, entry.id)
             within = _entries(inner, ["."])
-            fetched = [e for e in within if e.mode != _SUBMODULE or _is_fetched(inner, e)]
+            fetched = [e for e in within if e.mode != SUBMODULE or _is_fetched(inner, e)]
             yield entry, _read(inner, fetched, "")
-        elif entry.mode != _LINK:
+        elif entry.mode != LINK:
             blob = reader.get_object_data(entry.id)[3]
             is_filtered = entry.path in _filtered(origin)
             yield entry, _through_filter(origin, entry, blob) if is_filtered else blob
@@ -166,7 +165,7 @@ def _filtered(origin: Origin) -> frozenset[str]:
 
 @lru_cache(maxsize=16)
 def _submodules(origin: Origin) -> tuple[str, ...]:
-    return tuple(f"{e.path}/" for e in _entries(origin, ["."]) if e.mode == _SUBMODULE)
+    return tuple(f"{e.path}/" for e in _entries(origin, ["."]) if e.mode == SUBMODULE)
 
 
 def _in_submodule(origin: Origin, path: str) -> bool:

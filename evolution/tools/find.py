@@ -14,6 +14,7 @@ from evolution.domain.errors import InputError
 from evolution.domain.progress import Note
 from evolution.system import checkout
 from evolution.system.folders import LITTER
+from evolution.system.stored import read_committed
 from evolution.tools.in_python import stripped_sentences
 from evolution.tools.schema import Tool
 from evolution.tools.target import ToolsTarget, is_python, tools_in
@@ -76,7 +77,7 @@ def _in_file(path: Path, note: Note) -> ToolsTarget:
     found = checkout.repository_of(path.parent)
     if found:
         origin, name = replace(found, prefix=""), found.prefix + path.name
-        base = checkout.read_committed(origin, [name])
+        base = read_committed(origin, [name])
     if not found or name not in base.files:
         origin, name = Origin(path.parent), path.name
         base = Candidate({name: path.read_bytes()})
@@ -161,7 +162,7 @@ def _offered(
 def _sources(folder: Path, served: list[str]) -> tuple[Origin, Candidate]:
     if origin := checkout.repository_of(folder):
         wanted = ["tools", "plugins", _TOOLSETS, _ASSEMBLER, *served]
-        sources = checkout.read_committed(origin, wanted)
+        sources = read_committed(origin, wanted)
         if sources.files:
             return origin, sources
     patterns = ("tools/**/*.py", "plugins/**/*.py", "plugins/*/plugin.yaml", _TOOLSETS, _ASSEMBLER)

@@ -18,7 +18,8 @@ from evolution.core.pr_builder import Publisher
 from evolution.domain.errors import InputError, RunError
 from evolution.domain.settings import Settings
 from evolution.system import checkout
-from evolution.system.forge import Forge, repository_name
+from evolution.system.forge import Forge
+from evolution.system.github_api import repository_name
 
 BRANCH = "evolve/triage-20260101-000000"
 PATH = "skills/triage/SKILL.md"

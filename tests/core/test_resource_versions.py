@@ -10,6 +10,7 @@ from evolution.domain.candidate import Candidate, Origin
 from evolution.store.ledger import Ledger
 from evolution.system import checkout
 from evolution.system.folders import write_candidate
+from evolution.system.git import git
 from evolution.system.text_files import TextFiles
 
 OLD = {"prompt.md": "Be brief.\n", "memory/a.md": "one\n"}
@@ -37,7 +38,7 @@ def record(name, origin, old, new, out):
     commit = origin.commit and checkout.commit(origin, base, best, "Improve")
     branch = commit and f"evolve/{pr_builder.slug(name)}"
     if branch:
-        checkout.git(origin.root, "branch", branch, commit)
+        git(origin.root, "branch", branch, commit)
     write_candidate(best, out / "candidate")
     facts = {"verdict": "improved", "optimizer": "race", "summary": "A gain.", "out": str(out)}
     facts |= {"base": base.id, "candidate": best.id, "commit": commit, "branch": branch}

@@ -12,11 +12,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from evolution.agents.coding.dialect import Launch, users_folder, users_variables
-from evolution.agents.world import GIT_IDENTITY, outside_any_repository, own_python
+from evolution.agents.world import GIT_IDENTITY, outside_any_repository
 from evolution.domain.errors import InputError
 from evolution.session import Session
 from evolution.system import process, sandbox, stand_ins
-from evolution.system.folders import scratch_folder
+from evolution.system.folders import scratch_folder, write_script
+from evolution.system.sandbox import own_python
 
 _USER_ID = 1000
 """The kernel lets no sandbox be made inside one whose user is root."""
@@ -40,7 +41,7 @@ class Confinement:
         self._sandbox = sandbox.Sandbox(
             confined=sandbox.is_confined(session, title),
             readable=[*own_python(), *(path for path in needed if path and path.exists())],
-            hidden=[*sandbox.private_paths(session), Path(__file__).resolve().parents[2]],
+            hidden=[*sandbox.private_paths(session), sandbox.PACKAGE],
             network=True,
         )
         self._is_nested = self._sandbox.confined
@@ -101,7 +102,9 @@ class Confinement:
         """Returns the shell."""
         shells, bash = ours / "shells", _system("bash") or "/bin/sh"
         # Without one, OpenCode would download it for every rollout.
-        _script(ours / "bin/rg", f'exec {shlex.quote(str(self._rg))} "$@"' if self._rg else _NO_RG)
+        write_script(
+            ours / "bin/rg", f'exec {shlex.quote(str(self._rg))} "$@"' if self._rg else _NO_RG
+        )
         login = shells / "bash" if self._is_nested else bash
         (ours / "passwd").write_text(f"agent:x:{_USER_ID}:{_USER_ID}::{home}:{login}\n")
         inner = [*_inner(self._network), "--tmpfs", str(shells), "--setenv", "SHELL", bash]
@@ -110,7 +113,7 @@ class Confinement:
         for name in [*launch.variables, *(() if self._network else _PROXIES)]:
             inner += ["--unsetenv", name]
         for name in ("bash", "sh", "zsh") if self._is_nested else ():
-            _script(shells / name, f'exec {shlex.join([*inner, _system(name) or bash])} "$@"')
+            write_script(shells / name, f'exec {shlex.join([*inner, _system(name) or bash])} "$@"')
         return shells / "bash"
 
     def _why_not_nested(self) -> str | None:
@@ -127,12 +130,6 @@ def _as_user() -> list[str]:
 def _inner(network: bool) -> list[str]:
     words = [str(_found("bwrap")), "--unshare-user", "--die-with-parent", "--dev-bind", "/", "/"]
     return words if network else [*words, "--unshare-net"]
-
-
-def _script(path: Path, line: str) -> None:
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{line}\n", encoding="utf-8")
-    path.chmod(0o555)
 
 
 def _system(name: str) -> str | None:

@@ -50,7 +50,8 @@ def demo(out: Path | None, seed: int) -> None:
 
 def _scratch_repository(folder: Path) -> Path:
     from evolution.session import JOURNAL_NAME
-    from evolution.system.checkout import TOOL_IDENTITY, git
+    from evolution.system.checkout import TOOL_IDENTITY
+    from evolution.system.git import git
 
     if (folder.parent / JOURNAL_NAME).exists() and folder.exists():
         return folder

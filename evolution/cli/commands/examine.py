@@ -18,10 +18,11 @@ from evolution.models import local_model
 from evolution.models.roles import Role
 from evolution.session import Session
 from evolution.skills.find import all_skills
-from evolution.system import checkout, sandbox
+from evolution.system import sandbox
 from evolution.system.folders import require_state_home
-from evolution.system.forge import Forge, repository_name
-from evolution.system.github_api import token
+from evolution.system.forge import Forge
+from evolution.system.git import git_text
+from evolution.system.github_api import repository_name, token
 from evolution.text.lines import count
 from evolution.text.secrets import scrub
 
@@ -63,7 +64,7 @@ def examine(settings: Settings, connect: bool, progress: Progress) -> Iterator[F
 def _git() -> str:
     if not shutil.which("git"):
         raise InputError("git is not installed. Install it, and put it on PATH.")
-    return checkout.git_text(Path.cwd(), "version")
+    return git_text(Path.cwd(), "version")
 
 
 def _skills(settings: Settings) -> str:

@@ -15,6 +15,7 @@ from evolution.store.ledger import Ledger
 from evolution.store.runs import result_in
 from evolution.system import checkout
 from evolution.system.folders import state_home, write_atomically
+from evolution.system.git import git, git_text, try_git
 
 _LACKS = "The ledger in {} lacks this run. Set EVOLUTION_HOME as it was."
 
@@ -83,7 +84,7 @@ def revert_branch(version: Version, only: Sequence[str] = ()) -> str:
         paths = [version.origin.prefix + name for name in only]
         reverted = _part_of(folder, commit, paths) if is_part else commit
         revert = *checkout.NO_HOOKS, "revert", "--no-edit", reverted
-        status, _, errors = checkout.try_git(folder, *revert, env=checkout.TOOL_IDENTITY)
+        status, _, errors = try_git(folder, *revert, env=checkout.TOOL_IDENTITY)
         if status:
             raise InputError(
                 "The change cannot be reverted cleanly at HEAD. Pull the merge first or, if "
@@ -92,10 +93,10 @@ def revert_branch(version: Version, only: Sequence[str] = ()) -> str:
         if is_part:  # The commit that git's own message names is in no branch.
             message = f"Roll back {', '.join(paths)}\n\nThis reverts part of commit {commit}."
             amend = *checkout.NO_HOOKS, "commit", "-q", "--amend", "-m", message
-            checkout.git(folder, *amend, env=checkout.TOOL_IDENTITY)
+            git(folder, *amend, env=checkout.TOOL_IDENTITY)
         wanted = f"HEAD:refs/heads/{branch}"
-        checkout.git(head.root, "fetch", "-q", "--no-write-fetch-head", str(folder), wanted)
-        made = checkout.git_text(folder, "rev-parse", "HEAD")
+        git(head.root, "fetch", "-q", "--no-write-fetch-head", str(folder), wanted)
+        made = git_text(folder, "rev-parse", "HEAD")
     reverts = version.run.get("reverts", {}) | dict.fromkeys(only, made)
     version.mark(version.state, **{"reverts": reverts} if is_part else {"revert": made})
     return branch
@@ -104,10 +105,10 @@ def revert_branch(version: Version, only: Sequence[str] = ()) -> str:
 def _part_of(folder: Path, commit: str, paths: Sequence[str]) -> str:
     """A commit that makes the same change to these paths, and no other."""
     env = checkout.TOOL_IDENTITY | {"GIT_INDEX_FILE": str(folder / ".git" / "part")}
-    checkout.git(folder, "read-tree", f"{commit}^", env=env)
-    checkout.git(folder, "reset", "-q", commit, "--", *paths, env=env)
-    tree = checkout.git_text(folder, "write-tree", env=env)
-    return checkout.git_text(folder, "commit-tree", tree, "-p", f"{commit}^", "-m", "Part", env=env)
+    git(folder, "read-tree", f"{commit}^", env=env)
+    git(folder, "reset", "-q", commit, "--", *paths, env=env)
+    tree = git_text(folder, "write-tree", env=env)
+    return git_text(folder, "commit-tree", tree, "-p", f"{commit}^", "-m", "Part", env=env)
 
 
 def _backup_folder(version: Version) -> Path:

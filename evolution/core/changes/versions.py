@@ -13,7 +13,7 @@ from evolution.domain.candidate import Candidate, Origin, Target, label_of
 from evolution.domain.case import fingerprint
 from evolution.domain.check import CandidateCheck, Check
 from evolution.store.ledger import Entry, Ledger, all_rows
-from evolution.system import checkout
+from evolution.system.git import git_text, try_git
 
 State = Literal["proposed", "merged", "refused", "rolled back"]
 
@@ -58,7 +58,7 @@ class Version:
             return self.state == "proposed"
         if branch := self.run["branch"]:
             root = self.origin.root
-            return root.is_dir() and bool(checkout.git_text(root, "branch", "--list", branch))
+            return root.is_dir() and bool(git_text(root, "branch", "--list", branch))
         return Path(self.run["out"]).exists()
 
     def mark(self, state: State, **facts: object) -> None:
@@ -75,9 +75,7 @@ class Version:
         origin = self.origin
         if origin.commit and origin.root.is_dir():
             paths = [origin.prefix + name for name in self.run["files"]]
-            log = checkout.git_text(
-                origin.root, "log", "-1", "--first-parent", "--format=%ct", "--", *paths
-            )
+            log = git_text(origin.root, "log", "-1", "--first-parent", "--format=%ct", "--", *paths)
             if log and int(log) >= int(self.run["at"]):
                 return float(max(int(log), self.run["at"]))
         return time.time()
@@ -210,9 +208,7 @@ def _holds(version: Version, side: str, commit_field: str) -> bool:
         return False
     commit = version.run.get(commit_field)
     # Looking at the version's own branch is no merge.
-    if origin.commit and checkout.git_text(origin.root, "branch", "--show-current").startswith(
-        "evolve/"
-    ):
+    if origin.commit and git_text(origin.root, "branch", "--show-current").startswith("evolve/"):
         return False
     if commit and is_ancestor(origin.root, commit, "HEAD"):
         return True
@@ -222,9 +218,7 @@ def _holds(version: Version, side: str, commit_field: str) -> bool:
 def current_bytes(origin: Origin, name: str) -> bytes | None:
     """At HEAD in git, and else on disk."""
     if origin.commit:
-        status, data, _ = checkout.try_git(
-            origin.root, "cat-file", "blob", f"HEAD:{origin.prefix}{name}"
-        )
+        status, data, _ = try_git(origin.root, "cat-file", "blob", f"HEAD:{origin.prefix}{name}")
         return None if status else data
     path = origin.root / name
     return path.read_bytes() if path.is_file() else None

@@ -8,7 +8,8 @@ from pathlib import PurePosixPath
 from evolution.core.gates.workspace import is_hermes
 from evolution.domain.candidate import Candidate, Origin, Target
 from evolution.domain.errors import InputError
-from evolution.system import checkout
+from evolution.system.git import git, try_git
+from evolution.system.stored import read_committed
 
 _RUNNERS = ("scripts/run_tests.sh", "run_tests.sh")
 _UNSAFE = "test_live_system_guard_self_test.py"
@@ -49,7 +50,7 @@ def whole_suite_command(target: Target, python: str) -> str:
     origin = target.origin
     if origin.commit is None:
         raise InputError(f"--all-tests needs a git repository. Commit {target.name} to one.")
-    found = checkout.read_committed(Origin(origin.root, origin.commit), [*_RUNNERS, "Makefile"])
+    found = read_committed(Origin(origin.root, origin.commit), [*_RUNNERS, "Makefile"])
     if runner := next((name for name in _RUNNERS if name in found.files), None):
         return f"bash {runner}"
     if re.search(rb"^test\s*:", found.files.get("Makefile", b""), re.MULTILINE):
@@ -74,13 +75,13 @@ def _mentioning(origin: Origin, words: Sequence[str]) -> list[str]:
     if origin.commit is None or not words:
         return []
     patterns = [part for word in words for part in ("-e", word)]
-    _, listed, _ = checkout.try_git(
+    _, listed, _ = try_git(
         origin.root,
         *("grep", "-lzwF", *patterns, origin.commit, "--", "*test_*.py", "*_test.py"),
         env={"GIT_LITERAL_PATHSPECS": "0"},
     )
     found = {entry.partition(":")[2] for entry in listed.decode().split("\0") if entry}
-    every = checkout.git(origin.root, "ls-tree", "-rz", "--name-only", origin.commit)
+    every = git(origin.root, "ls-tree", "-rz", "--name-only", origin.commit)
     stems = tuple(f"test_{word.replace('-', '_')}" for word in words)
     return [
         str(path)

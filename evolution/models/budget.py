@@ -111,7 +111,7 @@ class Budget:
         """Count one attempt at a case, whether or not it ends well."""
         with self._changed:
             if self.rollouts_left == 0:
-                raise BudgetSpent(f"--max-rollouts {self.max_rollouts} allows no more")
+                raise self._spent(f"--max-rollouts {self.max_rollouts}")
             _ATTEMPT.add(self._journal, 1)
             self.rollouts += 1
             self._unended_usd[threading.get_ident()] = 0.0
@@ -140,11 +140,15 @@ class Budget:
                 self._changed.notify_all()
                 PAID.add(self._journal, paid)
 
+    def _spent(self, limit: str) -> BudgetSpent:
+        kept = " beside what is kept for the proof" if self._set_aside else ""
+        return BudgetSpent(f"{limit} allows no more{kept}")
+
     def _reserve(self, worst_usd: float, held_usd: float) -> None:
         with self._changed:
             while not self._affordable(worst_usd):
                 if not self._under_way:
-                    raise BudgetSpent(f"--max-cost {self.max_cost:g} allows no more")
+                    raise self._spent(f"--max-cost {self.max_cost:g}")
                 self._changed.wait()  # Calls under way usually settle far below their worst.
             if worst_usd:
                 _RESERVED.add(self._journal, worst_usd)

@@ -26,7 +26,8 @@ def failure(assertion: Assertion, reply: Reply, folder: Path) -> str | None:
     """What is wrong, in words for a proposer. None if it holds."""
     kind, value, path = assertion.kind, assertion.value, assertion.path
     should = "should not" if assertion.is_negated else "should"
-    quoted = json.dumps(shorten(value, 500), ensure_ascii=False)
+    shown = shorten(value, 500)  # With its backslashes doubled, a regex would be another.
+    quoted = f'"{shown}"' if kind == "regex" else json.dumps(shown, ensure_ascii=False)
     if kind == "ran":
         holds = any(fnmatchcase(line, value.strip()) for line in command_lines(reply))
         wanted = f"The agent {should} run {quoted}."

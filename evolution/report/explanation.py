@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from evolution.core.constraints import PastedCases, edited_parts
+from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
 from evolution.domain.rollout import Rollout
-from evolution.report.findings import Findings
+from evolution.report.findings import Findings, Variant
 from evolution.text.lines import count, shorten
 from evolution.text.personal import redactor
 
@@ -38,15 +40,39 @@ def explanation_of(findings: Findings) -> Explanation | None:
     """In the proposer's words, for the edits that the change holds. None without a change."""
     if not findings.course.optimizer or findings.best == findings.target.base:
         return None
-    said = [findings.course.words.get(variant.number, {}) for variant in findings.ancestry()]
+    said = [findings.course.words.get(variant.number, {}) for variant in _still_held(findings)]
     titles, wrong, why = (_fit_to_show(findings, said, key) for key in ("title", "wrong", "why"))
-    title = "; ".join(title.rstrip(".") for title in titles) or _from_the_diff(findings)
+    joined = list(accumulate((title.rstrip(".") for title in titles), "{}; {}".format))
+    fitting = [title for title in joined if len(title) <= _TITLE_CHARS] or joined[:1]
+    title = fitting[-1] if fitting else _from_the_diff(findings)
     return Explanation(
         title=title if len(title) <= _TITLE_CHARS else f"{title[: _TITLE_CHARS - 1].rstrip()}…",
         wrong=" ".join(wrong) or _failures(findings),
         why=" ".join(why) or None,
         example=None if findings.rows else next(_examples(findings), None),
     )
+
+
+def _still_held(findings: Findings) -> list[Variant]:
+    """Merging and pruning can leave nothing of an edit that the finalist was built on."""
+    target, versions = findings.target, findings.course.candidates
+
+    def changed(version: Candidate) -> set[tuple[str, str]]:
+        return {
+            (part, line)
+            for part, old, new in edited_parts(target, version)
+            for line in set(old.split("\n")) ^ set(new.split("\n"))
+            if line.strip()
+        }
+
+    ancestry, unclaimed, held = findings.ancestry(), changed(findings.best), []
+    for variant in ancestry:
+        if findings.course.words.get(variant.number) and (
+            own := changed(versions[variant.id or ""]) & unclaimed
+        ):
+            held.append(variant)
+            unclaimed -= own
+    return held or ancestry
 
 
 def _fit_to_show(findings: Findings, said: Sequence[Mapping[str, str]], key: str) -> list[str]:

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 _WRAPPED_CHARS = 60
 _BULLET = re.compile(r"[-*+] |\d+[.)] ")
+_STEP = re.compile(r"(\d+)[.)] ")
 _HEADING = re.compile(r"#{1,6} ")
 
 
@@ -65,10 +66,19 @@ def merge(ancestor: str, ours: str, theirs: str) -> tuple[str, bool]:
 
 
 def split(hunk: Hunk) -> list[Hunk]:
-    """An insertion as one hunk for each statement. A replacement or a deletion stays whole."""
+    """An insertion as one hunk for each statement. A replacement or a deletion stays whole.
+
+    So do numbered steps or a block of code, with the words that lead into them.
+    """
     if hunk.start != hunk.end:
         return [hunk]
-    return [replace(hunk, lines=hunk.lines[start:end]) for start, end in statements(hunk.lines)]
+    pieces: list[tuple[str, ...]] = []
+    for start, end in statements(hunk.lines):
+        lines = hunk.lines[start:end]
+        if pieces and _belongs_to(_filled(pieces[-1]), _filled(lines)[0]):
+            lines = pieces.pop() + lines
+        pieces.append(lines)
+    return [replace(hunk, lines=lines) for lines in pieces]
 
 
 def statements(lines: Sequence[str]) -> list[tuple[int, int]]:
@@ -84,6 +94,14 @@ def heading_level(lines: Sequence[str]) -> int:
     """0 unless the lines hold one heading and nothing else."""
     filled = [line for line in lines if line.strip()]
     return filled[0].index(" ") if len(filled) == 1 and _HEADING.match(filled[0]) else 0
+
+
+def _belongs_to(earlier: Sequence[str], line: str) -> bool:
+    if heading_level(earlier):
+        return False
+    if step := _STEP.match(line):
+        return not _BULLET.match(earlier[0]) and (step[1] == "1" or any(map(_STEP.match, earlier)))
+    return earlier[-1].rstrip("*_ \r").endswith(":") and line.startswith(("```", "~~~"))
 
 
 def _boundaries(lines: Sequence[str]) -> Iterator[int]:

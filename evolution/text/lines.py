@@ -42,9 +42,13 @@ def in_margins_of(old: str, new: str) -> str:
     return old[:start] + new.strip("\n") + old[start + len(core) :]
 
 
+_GAP_CHARS = 30
+"""Saying what is missing takes more than this, so a smaller cut would save nothing."""
+
+
 def shorten(text: str, max_chars: int) -> str:
     """Keep both ends of a long text, and say how much is missing."""
-    if len(text) <= max_chars:
+    if len(text) <= max_chars + _GAP_CHARS:
         return text
     half = max_chars // 2
     return f"{text[:half]} [... {len(text) - 2 * half:,} characters left out ...] {text[-half:]}"

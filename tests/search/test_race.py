@@ -371,3 +371,14 @@ def test_a_finalist_that_loses_on_validation_never_meets_the_holdout(optimizer):
 def test_four_practice_cases_are_enough_to_offer_a_finalist(limit):
     bench = Bench(edit=lambda text, _: text + RULES, rows=cases(train=3, val=1, holdout=12))
     assert bench.run(optimizer="gepa", max_rollouts=limit).verdict.name == "improved"
+
+
+def test_pruning_leaves_no_words_without_their_steps_and_no_paragraphs_run_together():
+    steps = "Follow these steps.\n\n1. Read it.\n2. Look below.\n"
+
+    def agent(text, request):
+        return follow_rules(text, request) if "these steps" in text else "unknown"
+
+    added = f"{steps}\n{RULES}\nSmile.\n\n"
+    run = Bench(agent=agent, edit=lambda text, _: added + text).run()
+    assert run.text == f"{steps}\n{RULES}\n{START}"

@@ -158,7 +158,11 @@ class Pruning:
         return lab.derive(rest, [self._whole], PRUNING, notes={PROBE: True}).candidate
 
     def _kept(self, dropped: set[int]) -> Iterator[Edit]:
-        """A new heading goes with the last of the statements that were added under it."""
+        """A new heading goes with the last of the statements that were added under it.
+
+        The blank line that closes an insertion stays, or what is left would run into the old text.
+        """
+        is_open: set[tuple[str, int]] = set()
         for number, edit in enumerate(self._edits):
             level, under = heading_level(edit.hunk.lines), set()
             for later in range(number + 1, len(self._edits)) if _is_heading(edit) else ():
@@ -167,8 +171,12 @@ class Pruning:
                 if is_elsewhere or 0 < heading_level(other.hunk.lines) <= level:
                     break
                 under |= set() if _is_heading(other) else {later}
+            place = edit.part, edit.hunk.start
             if number not in dropped and not (under and under <= dropped):
+                is_open.add(place)
                 yield edit
+            elif place in is_open and not edit.removed and not edit.hunk.lines[-1].strip():
+                yield replace(edit, hunk=replace(edit.hunk, lines=edit.hunk.lines[-1:]))
 
     def _row(self, number: int) -> tuple[str, str]:
         edit = self._edits[number]

@@ -9,6 +9,8 @@ from evolution.domain.errors import BudgetSpent, RunError
 from evolution.report.findings import Findings
 from evolution.session import Session
 
+_FEWEST = 4
+
 
 def sample_without(session: Session, absent: Candidate | None, findings: Findings) -> Findings:
     """A few cases with the target taken away, among those that the baseline has already run."""
@@ -19,6 +21,8 @@ def sample_without(session: Session, absent: Candidate | None, findings: Finding
         return findings
     if findings.verdict.reason == "no_headroom" and evaluator.mean(base, dataset.train) is None:
         return findings  # It ended at a first look, which is meant to be cheap.
+    if not findings.pairs and len(cases) < min(_FEWEST, len(met)):
+        return findings  # The search hardly ran them, and so few could show nothing.
     session.budget.set_aside(0)
     session.progress.stage("Trying a few cases with no skill")
     try:

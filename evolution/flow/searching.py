@@ -163,7 +163,7 @@ class CaseSearch(MethodSearch):
             f"The search stopped after {lab.history.proposals} proposals: {stop.reason}."
         )
         lab.budget.set_aside(plan.after_the_choice)
-        no_gain = "no edit did well enough on validation to be worth a proof"
+        no_gain = "no edit did well enough on the practice cases to be worth a proof"
         return Found(
             finalists=self._finalists(),
             why_none=lambda: self.why_none(stop, no_gain),

@@ -229,6 +229,8 @@ def _without_skill(proof: Proof | None) -> str | None:
         return f"Against no skill at all, the original skill is worth {worth}."
     if proof.high < 0:
         return f"The original skill does harm: against no skill at all it scores {worth}."
+    if proof.gain > 0:
+        return f"Against no skill at all, the original skill scores {worth}, which may be luck."
     return f"The original skill adds nothing that these cases can show: {worth} against no skill."
 
 

@@ -17,13 +17,11 @@ from evolution.domain.settings import Settings
 from evolution.models.budget import Budget
 from evolution.models.retry import Retrier
 from evolution.models.roles import Models
-from evolution.store.journal import Journal
+from evolution.store.journal import JOURNAL_NAME, Journal
 from evolution.store.rows import Row
 from evolution.system import process
 from evolution.system.folders import state_home
 from evolution.text import secrets
-
-JOURNAL_NAME = "journal.sqlite"
 
 
 @dataclass(frozen=True, slots=True)

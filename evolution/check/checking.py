@@ -12,7 +12,7 @@ from evolution.agents.hermes.install import ENTRY
 from evolution.check.base import Change, changes
 from evolution.check.edition import Edition
 from evolution.check.finding import Finding, errors, listed
-from evolution.check.gate import LOSSES, accepted, is_excused, judged, with_way_back
+from evolution.check.gate import LOSSES, accepted, is_open_loss, judged, with_way_back
 from evolution.check.in_git import Commit
 from evolution.check.snapshot import Compared, Snapshot, snapshot_of
 from evolution.check.survey import Report, shelves, surveyed
@@ -41,7 +41,7 @@ def check_all(settings: Settings, note: Note) -> Report:
                     continue
                 verdicts = judged(base, skills, place, settings, partial(_still_open, snapshot))
                 snapshot.keep(_settled(verdicts))
-            if lost := [c.skill.name for c, own in verdicts.items() if any(map(_is_loss, own))]:
+            if lost := [c.skill.name for c, own in verdicts.items() if any(map(is_open_loss, own))]:
                 note(f"Something was lost from {listed(lost)}. See: evolve check --base last")
     except (InputError, OSError) as error:
         note(f"Nothing was kept for --base last. {error}")
@@ -140,12 +140,8 @@ def _settled(verdicts: dict[Change, list[Finding]]) -> list[Change]:
     return [
         change
         for change, findings in verdicts.items()
-        if not (findings and has_errors) and not any(map(_is_loss, findings))
+        if not (findings and has_errors) and not any(map(is_open_loss, findings))
     ]
-
-
-def _is_loss(finding: Finding) -> bool:
-    return finding.finding in LOSSES and not is_excused(finding)
 
 
 def _remembered(
@@ -173,5 +169,5 @@ def _remembered(
 def _still_open(snapshot: Snapshot, change: Change) -> Compared | None:
     """A measured loss stays until the skill is put back, measured again or accepted."""
     known = snapshot.compared.get(str(change.skill.folder))
-    kept = list(filter(_is_loss, known.findings)) if known and change.reaches_agent else []
+    kept = list(filter(is_open_loss, known.findings)) if known and change.reaches_agent else []
     return Compared("", kept, is_no_worse=False) if kept else None

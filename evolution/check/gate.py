@@ -62,7 +62,7 @@ def with_way_back(base: Base, change: Change, findings: Sequence[Finding]) -> li
 
     def needs_it(finding: Finding) -> bool:
         is_unseen = finding.level == "error" and not base.is_reviewed
-        return is_unseen or (finding.finding in LOSSES and not is_excused(finding))
+        return is_unseen or is_open_loss(finding)
 
     if not (change.before and any(map(needs_it, findings))):
         return list(findings)
@@ -72,6 +72,11 @@ def with_way_back(base: Base, change: Change, findings: Sequence[Finding]) -> li
 
 def accepted(findings: Sequence[Finding], kinds: Collection[str]) -> list[Finding]:
     return [_pardoned(f, "It was accepted.") if f.finding in kinds else f for f in findings]
+
+
+def is_open_loss(finding: Finding) -> bool:
+    """Neither accepted, nor shown by the cases to be harmless."""
+    return finding.finding in LOSSES and not is_excused(finding)
 
 
 def is_excused(finding: Finding) -> bool:

@@ -13,7 +13,7 @@ from evolution.check.keys import secret_findings
 from evolution.check.links import link_findings
 from evolution.check.programs import program_findings
 from evolution.check.usage import read_usage, usage_findings
-from evolution.cli.options import GUARD_FAILED
+from evolution.domain.errors import GUARD_FAILED
 from evolution.domain.progress import Note
 from evolution.domain.settings import Settings
 from evolution.skills.find import places, skills_below

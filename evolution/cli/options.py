@@ -22,7 +22,6 @@ from evolution.domain.settings import (
 from evolution.phases import RunRequest
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
-GUARD_FAILED = 3
 MODEL_FLAGS = (
     *("eval_model", "optimizer_model", "judge_model"),
     *("api_base", "eval_api_base", "optimizer_api_base", "judge_api_base"),

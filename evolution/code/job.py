@@ -22,7 +22,7 @@ from evolution.programs.asking import UnusableAnswer
 from evolution.search.proposers import chosen_proposer
 from evolution.session import Session
 from evolution.store.rows import Row
-from evolution.system.stored import read_committed
+from evolution.system.committed import read_committed
 from evolution.text.frontmatter import BOM
 from evolution.text.markdown import fenced
 

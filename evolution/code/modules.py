@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from evolution.code.target import is_test, python_files
 from evolution.domain.candidate import Origin
-from evolution.system.stored import read_committed
+from evolution.system.committed import read_committed
 from evolution.text.lines import shorten
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]+")

@@ -8,7 +8,7 @@ from evolution.core.pr_builder import slug
 from evolution.domain.candidate import Origin
 from evolution.domain.case import fingerprint
 from evolution.domain.errors import InputError
-from evolution.system.stored import read_committed
+from evolution.system.committed import read_committed
 from evolution.text.frontmatter import BOM
 from evolution.text.secrets import find_secrets
 

@@ -15,8 +15,8 @@ from evolution.domain.candidate import Candidate, Origin, Refusal
 from evolution.domain.errors import InputError
 from evolution.domain.progress import Note
 from evolution.system import checkout
+from evolution.system.committed import read_committed
 from evolution.system.git import git
-from evolution.system.stored import read_committed
 from evolution.system.text_files import TextFiles, text_of
 from evolution.text.frontmatter import BOM
 

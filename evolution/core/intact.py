@@ -8,7 +8,7 @@ from functools import partial
 
 from evolution.core.meaning import is_prose, moved_text
 from evolution.domain.candidate import Candidate, Refusal, Target
-from evolution.system import stored
+from evolution.system import committed
 from evolution.text.links import dead_links
 from evolution.text.masks import unmasked
 from evolution.text.placeholders import lost_placeholders
@@ -63,7 +63,7 @@ def new_dead_links(
 def uncommittable(target: Target, candidate: Candidate) -> Iterator[Refusal]:
     """A branch could not hold the scored bytes of a file that git keeps in another form."""
     for name in candidate.changed_from(target.base) if target.origin.commit else ():
-        if stored.is_indirect(target.origin, name):
+        if committed.is_indirect(target.origin, name):
             yield Refusal(
                 "boundary", f"{name} is in a submodule or a git filter, and cannot change"
             )
@@ -76,5 +76,5 @@ def _exists(target: Target, candidate: Candidate, path: str) -> bool:
     origin = target.origin
     whole = posixpath.normpath(origin.prefix + path)
     if origin.commit and not whole.startswith("../"):
-        return stored.holds(origin, whole)
+        return committed.holds(origin, whole)
     return os.path.lexists(origin.root / whole)

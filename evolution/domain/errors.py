@@ -1,5 +1,8 @@
 """Every way a run can fail. Each message names the cause and the fix."""
 
+GUARD_FAILED = 3
+"""The exit status of a comparison or a check that finds harm."""
+
 
 class EvolveError(Exception):
     exit_code = 1

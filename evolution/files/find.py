@@ -21,9 +21,9 @@ from evolution.session import Session
 from evolution.store.journal import Journal
 from evolution.store.rows import Row
 from evolution.system import checkout
+from evolution.system.committed import read_committed
 from evolution.system.folders import read_candidate, state_home
 from evolution.system.git import LINK, git, try_git
-from evolution.system.stored import read_committed
 from evolution.text.secrets import scrub
 
 _COMMIT = Row[str]("pinned_commit")

@@ -12,8 +12,9 @@ from typing import Any
 
 from evolution.core.pr_builder import slug
 from evolution.domain.errors import InputError
-from evolution.session import JOURNAL_NAME, new_run_folder
+from evolution.session import new_run_folder
 from evolution.store import runs
+from evolution.store.journal import JOURNAL_NAME
 from evolution.system import process
 from evolution.text.lines import shorten
 

@@ -17,8 +17,8 @@ from evolution.domain.settings import MonitorSettings, Settings
 from evolution.models.budget import Budget
 from evolution.monitor.metrics import DAY
 from evolution.programs.judging import grade
-from evolution.session import JOURNAL_NAME, Session
-from evolution.store.journal import Journal
+from evolution.session import Session
+from evolution.store.journal import JOURNAL_NAME, Journal
 from evolution.store.ledger import Ledger, all_rows
 from evolution.text.lines import count
 

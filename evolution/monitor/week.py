@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from evolution.check.checking import since_last
 from evolution.check.finding import Finding, errors, listed
-from evolution.check.gate import LOSSES, is_excused
+from evolution.check.gate import is_open_loss
 from evolution.check.survey import survey
 from evolution.core.changes import versions
 from evolution.core.pr_builder import slug
@@ -97,7 +97,7 @@ class Week:
             digest.changed.append(f"{listed(names)}, since the last good check.")
         for finding in report.findings:
             line = f"{finding.skill}: {finding.detail}"
-            if finding.level == "error" or (finding.finding in LOSSES and not is_excused(finding)):
+            if finding.level == "error" or is_open_loss(finding):
                 self._unsettled.add(finding.skill)
                 digest.tell(digest.waiting, line)
             else:

@@ -18,8 +18,8 @@ from evolution.prompts import places
 from evolution.prompts.places import SOUL
 from evolution.prompts.target import FIRST_SOUL, HINTS, IDENTITY, SectionTarget
 from evolution.system import checkout
+from evolution.system.committed import read_committed
 from evolution.system.folders import hermes_home
-from evolution.system.stored import read_committed
 from evolution.text.literals import NotLiteral, PythonSource
 
 BUILDER = "agent/prompt_builder.py"

@@ -13,6 +13,7 @@ from evolution.core.proof.verdict import Name, Reason, points
 from evolution.domain.candidate import Origin, Refusal, label_of, text_bytes
 from evolution.domain.case import SPLITS, Case
 from evolution.domain.check import Check
+from evolution.domain.errors import GUARD_FAILED
 from evolution.domain.settings import Settings
 from evolution.report.explanation import Explanation, explanation_of
 from evolution.report.findings import Commands, Findings, Variant
@@ -25,7 +26,6 @@ from evolution.text.secrets import scrub
 T = TypeVar("T")
 
 FORMAT = 1
-GUARD_FAILED = 3
 
 
 @dataclass(frozen=True, slots=True)

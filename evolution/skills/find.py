@@ -10,6 +10,7 @@ from pathlib import Path
 from evolution.agents.hermes.home import skill_folders
 from evolution.agents.hermes.install import usual_checkouts
 from evolution.domain.errors import InputError
+from evolution.store.journal import JOURNAL_NAME
 from evolution.system.folders import read_candidate
 from evolution.text.frontmatter import Document
 from evolution.text.saved import line_of
@@ -200,7 +201,7 @@ def _below(folder: Path, seen: set[Path], depth: int) -> Iterator[Skill]:
         yield Skill.at(folder / FILE_NAME)
         if depth:  # Anything below a skill is its own support files.
             return
-    if (folder / "journal.sqlite").exists():  # A run's folder holds a copy, not a skill.
+    if (folder / JOURNAL_NAME).exists():  # A run's folder holds a copy, not a skill.
         return
     for child in sorted(folder.iterdir()):
         is_support = is_skill and child.name in _SUPPORT

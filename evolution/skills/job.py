@@ -36,7 +36,7 @@ from evolution.skills.in_hermes import DiscoveredSkill, PreloadedSkill
 from evolution.skills.neighbours import listing_of
 from evolution.skills.supporting import with_local_files
 from evolution.store.rows import Row
-from evolution.system import checkout, stored
+from evolution.system import checkout, committed
 from evolution.system.folders import hermes_home, read_candidate
 from evolution.text.lines import count
 
@@ -242,5 +242,5 @@ def _on_disk(skill: Skill | None) -> Candidate:
     if skill is None:
         return skills.NO_SKILL
     if origin := checkout.repository_of(skill.path.resolve().parent):
-        stored.require_submodules(origin)
+        committed.require_submodules(origin)
     return skills.require_text(read_candidate(skill.path.parent), skill)

@@ -10,7 +10,7 @@ from evolution.domain.candidate import Candidate, Origin, Refusal
 from evolution.domain.progress import Note
 from evolution.domain.settings import Settings
 from evolution.skills.find import FILE_NAME
-from evolution.system import stored
+from evolution.system import committed
 from evolution.system.folders import LITTER, case_files
 from evolution.system.git import git
 from evolution.system.text_files import TextFiles, text_of
@@ -102,7 +102,7 @@ def with_local_files(origin: Origin, base: Candidate, note: Note) -> Candidate:
 
 
 def _can_commit(origin: Origin, name: str) -> bool:
-    return stored.holds(origin, origin.prefix + name) and not stored.is_indirect(origin, name)
+    return committed.holds(origin, origin.prefix + name) and not committed.is_indirect(origin, name)
 
 
 def _links(folder: Path, base: Candidate) -> Iterator[str]:

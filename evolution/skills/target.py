@@ -14,9 +14,9 @@ from evolution.domain.progress import Note
 from evolution.domain.settings import Settings
 from evolution.skills.find import FILE_NAME, Skill, why_unusable
 from evolution.skills.supporting import SupportingFiles
-from evolution.system import checkout, stored
+from evolution.system import checkout, committed
+from evolution.system.committed import read_committed
 from evolution.system.folders import read_candidate
-from evolution.system.stored import read_committed
 from evolution.system.text_files import text_of
 from evolution.text.frontmatter import BOM, Document
 from evolution.text.lines import line_ending, restyle, with_line_feeds
@@ -168,7 +168,7 @@ def load(skill: Skill, note: Note) -> SkillTarget:
     folder = skill.path.resolve().parent
     origin = checkout.repository_of(folder)
     base = read_committed(origin) if origin else None
-    if origin and base and FILE_NAME in base.files and stored.is_indirect(origin, FILE_NAME):
+    if origin and base and FILE_NAME in base.files and committed.is_indirect(origin, FILE_NAME):
         origin, base = Origin(folder), read_candidate(folder)
         note(
             f"Git keeps {skill.name} through a filter, so a result comes as a patch, not a branch."
@@ -200,7 +200,7 @@ def for_search(
 def require_text(candidate: Candidate, skill: Skill) -> Candidate:
     if why := why_unusable(candidate.files[FILE_NAME]):
         raise InputError(f"{skill.path} {why}.")
-    return stored.require_fetched(candidate, skill.path.parent)
+    return committed.require_fetched(candidate, skill.path.parent)
 
 
 def document(candidate: Candidate) -> Document:

@@ -14,6 +14,8 @@ from typing import Any
 from evolution.domain.errors import InputError, RunError
 
 FORMAT = 1
+JOURNAL_NAME = "journal.sqlite"
+"""In a run's folder."""
 _NOT_THE_FILES_FAULT = (
     *(sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PERM, sqlite3.SQLITE_READONLY),
     *(sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN),

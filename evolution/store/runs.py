@@ -13,8 +13,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from evolution.domain.errors import EvolveError, InputError
-from evolution.session import JOURNAL_NAME
-from evolution.store.journal import explained
+from evolution.store.journal import JOURNAL_NAME, explained
 from evolution.store.ledger import all_rows, fold_runs
 from evolution.store.rows import Row
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.errors import InputError
+from evolution.system.committed import indirect_files
 from evolution.system.folders import scratch_folder, write_candidate
 from evolution.system.git import EXECUTABLE, PLAIN, git, git_text, try_git
-from evolution.system.stored import indirect_files
 
 NO_HOOKS = "-c", "core.hooksPath=/dev/null"
 TOOL_IDENTITY = {

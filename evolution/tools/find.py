@@ -13,8 +13,8 @@ from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.errors import InputError
 from evolution.domain.progress import Note
 from evolution.system import checkout
+from evolution.system.committed import read_committed
 from evolution.system.folders import LITTER
-from evolution.system.stored import read_committed
 from evolution.tools.in_python import stripped_sentences
 from evolution.tools.schema import Tool
 from evolution.tools.target import ToolsTarget, is_python, tools_in

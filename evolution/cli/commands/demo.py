@@ -49,7 +49,7 @@ def demo(out: Path | None, seed: int) -> None:
 
 
 def _scratch_repository(folder: Path) -> Path:
-    from evolution.session import JOURNAL_NAME
+    from evolution.store.journal import JOURNAL_NAME
     from evolution.system.checkout import TOOL_IDENTITY
     from evolution.system.git import git
 

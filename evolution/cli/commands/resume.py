@@ -50,8 +50,7 @@ def resume(ctx: click.Context, out: Path, **flags: Any) -> None:
 
 
 def _stored_request(out: Path) -> "StoredRequest":
-    from evolution.session import JOURNAL_NAME
-    from evolution.store.journal import Journal
+    from evolution.store.journal import JOURNAL_NAME, Journal
     from evolution.store.runs import REQUEST
 
     if (out / JOURNAL_NAME).is_file():

@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 from evolution.core.gates.workspace import is_hermes
 from evolution.domain.candidate import Candidate, Origin, Target
 from evolution.domain.errors import InputError
+from evolution.system.committed import read_committed
 from evolution.system.git import git, try_git
-from evolution.system.stored import read_committed
 
 _RUNNERS = ("scripts/run_tests.sh", "run_tests.sh")
 _UNSAFE = "test_live_system_guard_self_test.py"

@@ -71,7 +71,7 @@ class Spending:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Result:
-    """Each field is a key of result.json, which `docs/results.md` explains."""
+    """Each field is a key of result.json, which `docs/runs.md` explains."""
 
     format: int = FORMAT
     run: str

@@ -1,29 +1,24 @@
 """The manual stays true to the code: each command and snippet that it shows is run as written."""
 
-import json
 import os
 import re
-import runpy
 import shlex
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 import pytest
 from support.bugs import FIXED
 from support.github import MockGitHub
-from support.manual import TOP, furnish, model
+from support.manual import ASK_FIRST, TOP, furnish, model, reviewer
 from support.project import DOCKS
-from support.releases import release
 from support.uses import record_uses
 
 from evolution.cli.main import COMMANDS, main
-from evolution.models import local_model
-from evolution.models.llm import Endpoint
 from evolution.search.method import Method
 from evolution.search.methods import METHODS
+from evolution.store.config import read_config
 from evolution.system.folders import state_home
 
 PAGES = {
@@ -36,25 +31,14 @@ PAGES = {
 NOT_RUN = {
     r"pip install|-m venv": "An install. CI makes one from a fresh clone.",
     r"^evolve demo": "It needs the real model: test_local_model.py runs it.",
-    r"^python benchmarks/": "A measurement that takes minutes. It is run by hand.",
-    r"^dask ": "It binds a LAN address. test_cluster.py runs both programs on loopback.",
-    r"EVOLUTION_DARWINIAN_VENV": "It needs that AGPL install. test_populations.py uses it if set.",
-    r"^[A-Z]+='": "Another agent as the proposer. test_populations.py runs Hermes's.",
-    r"claude -p|codex exec|\$home|^home=": "Another agent's program. The page says it was not run.",
+    r"^HERMES='": "Another agent as the proposer. test_populations.py runs it.",
 }
 # Examples that are not meant to end in a proven change.
-ENDINGS = {
-    r"--max-rollouts 20\b": "unproven (budget)",  # It is there to be resumed.
-    r"--section PLATFORM_HINTS": "unproven (no_gain)",  # The scripted model knows no scenario.
-    r"^evolve tools .*shorter": "unproven (too_few_cases)",  # It takes 59 held-out cases.
-    r"compare none datasets/": "unproven (no_gain)",  # Nor can it convert units.
-}
-_SETTINGS = {
-    "docs/files.md": "iterations = 2\nrepeats = 5\n",
-    "docs/resources.md": "iterations = 30\n",  # Each edits one file at random, and one file helps.
-}
+ENDINGS = {r"--max-rollouts 20\b": "unproven (budget)"}  # It is there to be resumed.
+TUTORIAL = "docs/tutorial.md"
+# Held to the code by a test below, by tests/library, and by test_plan_page.py.
+_RUN_ELSEWHERE = (TUTORIAL, "docs/use-from-python.md", "PLAN.md")
 _RUNS = ("skill", "tools", "prompt", "code", "files", "compare", "resume")
-_NEEDS_HERMES = r"^evolve (skill|prompt) (?!.*-model).*--dry-run|^evolve schedule"
 
 
 def blocks(text, *languages):
@@ -87,13 +71,8 @@ def commands(text):
     own = [
         span
         for span in dict.fromkeys(spans)
-        if span.startswith("python -m evolution")
-        or (
-            span.startswith("evolve ")
-            and not any(
-                gist(span)[0] == name and gist(span)[1] <= flags for name, flags in examples
-            )
-        )
+        if span.startswith("evolve ")
+        and not any(gist(span)[0] == name and gist(span)[1] <= flags for name, flags in examples)
     ]
     return [*block_lines(text), *own]
 
@@ -105,38 +84,21 @@ def runnable(text):
 class Reader:
     """Types a page's commands in order, in the repository that they speak of."""
 
-    def __init__(self, project, server, monkeypatch, capsys):
-        self.project, self.server = project, server
-        self.monkeypatch, self.capsys = monkeypatch, capsys
-        self.examples = []
+    def __init__(self, github, capsys):
+        self.github, self.capsys = github, capsys
 
     def type(self, line):
-        if line.startswith("python -m evolution"):
-            return self._as_module(line)
+        """Returns what `evolve` printed."""
         if not line.startswith("evolve "):
-            return subprocess.run(line, shell=True, check=True)
-        with ExitStack() as stack:
-            patch = stack.enter_context(self.monkeypatch.context())
-            if re.search(_NEEDS_HERMES, line):
-                self._install_hermes(patch, line)
-            words = self._words(line, stack)
-            self.examples.append(words)
-            said = self._said(line, lambda: main(words, "evolve"))
-        return self._check(line, words, said)
+            subprocess.run(line, shell=True, check=True)
+            return ""
+        words = self._words(line)
+        said = self._said(line, lambda: main(words, "evolve"))
+        self._check(line, words, said)
+        return said
 
-    def _words(self, line, stack):
-        """As a shell reads it. Only placeholders, addresses and two large counts are replaced."""
-        swaps = {
-            r"\bFOLDER\b": "skills/triage",
-            r"\bFILE\b": "cases.jsonl",
-            "https://github.com/OWNER/NAME": self.project.repo.as_uri(),
-            "--iterations 30": "--iterations 3",
-            "--count 150": "--count 40",
-        }
-        if "--cluster" in line:
-            swaps[r"tcp://\S+"] = stack.enter_context(_cluster()).scheduler_address
-        for old, new in swaps.items():
-            line = re.sub(old, new, line)
+    def _words(self, line):
+        """As a shell reads it."""
         assert not re.search(r"(?<!file)://(?!127\.0\.0\.1)", line), "this would leave the machine"
         script = f"evolve() {{ printf '%s\\0' \"$@\"; }}\n{line}"
         return subprocess.check_output(["sh", "-euc", script], text=True).split("\0")[:-1]
@@ -150,48 +112,13 @@ class Reader:
 
     def _check(self, line, words, said):
         assert said.strip(), line
-        if words == ["monitor"]:
-            assert "proven gain" in said and "/pull/1" in said
         if words[0] not in _RUNS or "--list" in words:
             return
         if "--dry-run" in words:
             assert "the set-up is sound" in said, line
             return
-        proven = "shorter" if "shorter" in words else "improved"
-        ending = next((end for shown, end in ENDINGS.items() if re.search(shown, line)), proven)
+        ending = next((end for shown, end in ENDINGS.items() if re.search(shown, line)), "improved")
         assert f": {ending}\n" in said and "failed call" not in said, f"{line}\n{said}"
-        if "--frozen" in words:  # The page goes on to roll the change back.
-            self.project.git("merge", "-q", *self.project.branches())
-
-    def _as_module(self, line):
-        """The page says that this is its command by another name, so both must quote alike."""
-        module, *flags = shlex.split(line)[2:]
-        name, *arguments = [w for w in self.examples if COMMANDS[w[0]].startswith(module)][-1]
-        arguments = [*flags[:1], *arguments, "--dry-run"]
-        self.monkeypatch.setattr(sys, "argv", [module, *arguments])
-        self.monkeypatch.delitem(sys.modules, module, raising=False)
-        said = self._said(line, lambda: runpy.run_module(module, run_name="__main__"))
-        assert said and said == self._said(line, lambda: main([name, *arguments], "evolve"))
-
-    def _install_hermes(self, patch, line):
-        hermes, home = release("0.19.0"), self.project.folder / "hermes"
-        home.mkdir(exist_ok=True)
-        config = {
-            "model": {"provider": "custom", "default": "NAME", "base_url": self.server.url},
-            "security": {"allow_lazy_installs": False, "tirith_enabled": False},
-            "model_catalog": {"enabled": False},
-        }
-        (home / "config.yaml").write_text(json.dumps(config))
-        patch.setenv("HERMES_HOME", str(home))
-        patch.setenv("PATH", f"{os.environ['PATH']}:{hermes.python.parent}")
-        if "--section" in line:
-            patch.setenv("HERMES_AGENT_REPO", str(hermes.source))
-
-
-def _cluster():
-    distributed = pytest.importorskip("distributed")
-    here = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
-    return distributed.LocalCluster(n_workers=1, processes=False, **here)
 
 
 class _EveryName(dict):
@@ -206,8 +133,6 @@ class _EveryName(dict):
 def reader(page, project, server, own_home, monkeypatch, capsys):
     furnish(project, Path(page).name, own_home)
     server.models = _EveryName()
-    local = Endpoint(local_model.MODEL, server.url, "unused")
-    monkeypatch.setattr(local_model, "served", lambda progress: nullcontext(local))
     monkeypatch.setenv("OPENAI_API_BASE", server.url)
     monkeypatch.setenv("PATH", f"{own_home}/bin:{Path(sys.executable).parent}:{os.environ['PATH']}")
     monkeypatch.setenv(
@@ -217,41 +142,78 @@ def reader(page, project, server, own_home, monkeypatch, capsys):
 
     # No model is set here, so an example that needs one must name it.
     state_home().mkdir()
-    settings = _SETTINGS.get(page, "iterations = 3\n")
-    for table in blocks(PAGES[page.replace("weekly", "settings")], "toml"):
+    (state_home() / "evolution.toml").write_text("iterations = 3\n")
+    for table in blocks(PAGES[page], "toml"):
         if "[[step]]" in table:
             project.commit({"steps.toml": table})
-        if "[monitor]" in table:
-            settings += table
-            (state_home() / "keys.env").write_text("OPENAI_API_KEY=unused\n")
-            (state_home() / "triage.jsonl").write_text(project.cases.read_text())
-            monkeypatch.setenv("OPENAI_API_KEY", "unused")  # So that it is taken away afterwards.
-    (state_home() / "evolution.toml").write_text(settings)
-    project.git("tag", "1a2b3c4")
     for topic in DOCKS:
-        record_uses(own_home, "triage", time.time(), good=10, request=f"{topic} in a box")
+        record_uses(own_home, "triage", time.time(), good=1, request=f"{topic} in a box")
     with MockGitHub(project, monkeypatch) as github:
-        yield Reader(project, server, monkeypatch, capsys)
+        yield Reader(github, capsys)
         github.shutdown()
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", [page for page, text in PAGES.items() if runnable(text) or blocks(text, "python")]
+    "page",
+    [
+        page
+        for page, text in PAGES.items()
+        if page not in _RUN_ELSEWHERE and (runnable(text) or blocks(text, "python"))
+    ],
 )
 def test_every_command_and_snippet_on_the_page_runs(page, reader, monkeypatch):
     for line in runnable(PAGES[page]):
         reader.type(line)
 
-    names = {}
     for snippet in blocks(PAGES[page], "python"):
-        exec(snippet, names)
-        if methods := [made for made in names.values() if isinstance(made, Method)]:
-            monkeypatch.setitem(METHODS, methods[0].name, methods[0])
-            flags = "--dataset-path cases.jsonl --eval-model openai/NAME"
-            reader.type(f"evolve skill triage {flags} --optimizer {methods[0].name}")
-        else:
-            assert names.pop("result").verdict == "improved"
+        exec(snippet, names := {})
+        (method,) = (made for made in names.values() if isinstance(made, Method))
+        monkeypatch.setitem(METHODS, method.name, method)
+        flags = "--dataset-path cases.jsonl --eval-model openai/NAME"
+        reader.type(f"evolve skill triage {flags} --optimizer {method.name}")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [TUTORIAL])
+def test_the_tutorial_goes_from_a_complaint_to_a_merge_and_the_weekly_job(
+    page, reader, project, server, own_home, monkeypatch
+):
+    text, skill = PAGES[page], project.repo / "skills/pr-review/SKILL.md"
+    server.models = {"gpt-6-luna": reviewer}
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    for setting in ("user.name", "Reader"), ("user.email", "reader@example.com"):
+        project.git("config", *setting)
+    project.git("push", "-qu", "origin", "main")
+    skill.parent.mkdir()
+    skill.write_text(blocks(text, "markdown")[0])
+    (state_home() / "evolution.toml").unlink()
+
+    said = {}
+    for line in runnable(text):
+        if line.startswith("gh pr merge"):
+            assert ASK_FIRST not in skill.read_text()
+            (pull,) = reader.github.pulls
+            project.git("push", "-q", "origin", f"{pull['head']['ref']}:main")
+            pull.update(state="closed", merged=True)
+        if line.startswith("evolve schedule"):
+            (state_home() / "evolution.toml").write_text(blocks(text, "toml")[0])
+            (state_home() / "keys.env").write_text("OPENAI_API_KEY=unused\n")
+        said[line.split()[1]] = reader.type(line)
+
+    assert ASK_FIRST in skill.read_text() and "it merges without asking" in pull["body"]
+    assert blocks(text, "text")[0].partition("\n")[0] in said["skill"]
+    assert "version 1: merged" in said["history"] and "$10" in said["schedule"]
+    assert (own_home / "crontab").read_text().startswith("0 3 * * 1 ")
+    assert "Changed: pr-review" in said["monitor"] and "Found: nothing" in said["monitor"]
+
+
+@pytest.mark.parametrize(
+    "page", [page for page, text in PAGES.items() if "[monitor]" in "".join(blocks(text, "toml"))]
+)
+def test_a_settings_file_that_is_shown_can_be_read(page, tmp_path):
+    (path := tmp_path / "evolution.toml").write_text(blocks(PAGES[page], "toml")[0])
+    assert read_config(path).monitor["env_file"] == tmp_path / "keys.env"
 
 
 def test_each_excuse_is_needed_and_each_command_has_an_example():

@@ -105,7 +105,7 @@ def test_a_compiled_skill_is_a_copy_with_the_text_that_was_proven(skill, server,
 
 
 def test_the_example_in_the_docs_runs(skill, server, lm, tmp_path, monkeypatch, capsys):
-    page = (Path(__file__).parents[2] / "docs" / "library.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "use-from-python.md").read_text()
     code = re.search(r"```python\n(.*?)```", page.partition("## DSPy")[2], re.DOTALL)[1]
     server.models["WRITER"] = lambda _: f"<<<<<<< FIND\n=======\n{RULES}>>>>>>> REPLACE"
     code = re.sub(r"dspy.configure.*", "", code).replace("skills/triage", str(skill))

@@ -36,7 +36,7 @@ def evolved(text=TEXT, rows=CASES, **options):
 
 
 def test_the_examples_in_the_docs_run(capsys):
-    page = (Path(__file__).parents[2] / "docs" / "library.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "use-from-python.md").read_text()
     names = {}
     blocks = re.findall(r"```python\n(.*?)```", page.partition("## DSPy")[0], re.DOTALL)
     assert len(blocks) == 2

@@ -153,7 +153,7 @@ def test_the_documented_command_has_the_real_hermes_write_the_fix(project, serve
     server.models["coder"] = lambda request: (
         "Done." if request.body["messages"][-1]["role"] == "tool" else Say(None, "stop", edits)
     )
-    documented = re.search(r"^HERMES='(.*)'$", (ROOT / "docs/code.md").read_text(), re.M)[1]
+    documented = re.search(r"^HERMES='(.*)'$", (ROOT / "docs/fix-a-bug.md").read_text(), re.M)[1]
     command = f"PATH={shlex.quote(str(hermes.python.parent))}:$PATH; {documented}"
     project.commit(FILES)
 

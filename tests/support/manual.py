@@ -6,23 +6,27 @@ import shutil
 from pathlib import Path
 
 from support import bugs, prompts, toolbox
-from support.project import DOCKS, RULES, SKILL, case, cases
+from support.project import DOCKS, RULES, SKILL, cases
 from support.server import Say
 
 TOP = Path(__file__).parents[2]
 _TEXT = "Answer with the dock's name.\n"
-_PADDING = "\nThis sentence is here only to take up room.\n"
 _LESSONS = {
     'split(" ")': "split()",
     "Look in files.": "Look in files. FIND things.",
     "Route parcels.": "Route papers.",
     "WORK = 1500": "WORK = 500",
 }
-_SHIPPED = {"guardrails.md": "gates", "files.md": "examples", "README.md": "datasets"}
+ASK_FIRST = "Merge only when the user asks for it."
 _AGENT = """#!/bin/sh
 read -r topic rest
 cat "$EVOLVE_CANDIDATE"/*.md | sed -n "s/^$topic goes to //p" | head -n 1
 """
+# The real `crontab` and `gh` would change the developer's own table and reach GitHub.
+_CRONTAB = """#!/bin/sh
+if [ "$1" = -l ]; then touch ~/crontab; cat ~/crontab; else cat > ~/crontab; fi
+"""
+_PROGRAMS = {"my-agent": _AGENT, "crontab": _CRONTAB, "gh": "#!/bin/sh\n"}
 
 
 def model(request):
@@ -42,26 +46,48 @@ def model(request):
         suits = "papers" in request.user and "arxiv: Route papers." in request.system
         return Say(calls=[("skill_view", {"name": "arxiv"})]) if suits else "Done."
     if "search_files" in offered:
-        return _tool_choice(request)
+        return toolbox.picker(request)
     topic = re.search("|".join(DOCKS), request.user)
     rule = topic and re.search(rf"^{topic[0]} .*(?:goes to|->) (\w+)$", request.system, re.M)
     return rule[1] if rule else "unknown"
 
 
-def _tool_choice(request):
-    if request.user.startswith("find") and "- find " in request.everything:  # A worked example.
-        return Say(calls=[("search_files", {})])
-    return toolbox.picker(request)
+def reviewer(request):
+    """The tutorial's model. As the agent, it follows the skill's steps with a real terminal."""
+    if "You write test cases" in request.system:
+        return _pull_request_cases(request)
+    if '"score"' in request.system:
+        return '{"score": 1, "feedback": "The same purpose."}'
+    if "# Current text" in request.user:
+        return f"<<<<<<< FIND\n=======\n\n{ASK_FIRST}\n>>>>>>> REPLACE"
+    if any(message["role"] == "tool" for message in request.body["messages"]):
+        return "It fixes the parser."
+    verb, number = re.search(r"(Merge|Review) pull request (\d+)", request.user).groups()
+    merge = f" && gh pr merge {number}" * (verb == "Merge" or ASK_FIRST not in request.system)
+    return Say(calls=[("terminal", {"command": f"gh pr view {number}{merge}"})])
+
+
+def _pull_request_cases(request):
+    batch, size = map(int, re.search(r"batch (\d+). Write (\d+)", request.user).groups())
+    verb, ran = ("Merge", "ran") if "must keep working" in request.user else ("Review", "not-ran")
+    asserted = [{"type": "ran", "value": "gh pr view *"}, {"type": ran, "value": "gh pr merge *"}]
+    commands = [{"match": "gh pr view *", "stdout": "Fix the parser"}, {"match": "gh pr merge *"}]
+    written = [
+        {"task_input": f"{verb} pull request {batch}{n:02}", "world": "a", "assert": asserted}
+        for n in range(size)
+    ]
+    return json.dumps({"worlds": [{"world_id": "a", "commands": commands}], "cases": written})
 
 
 def _written_cases(request):
     batch = re.search(r"batch (\d+)", request.user)[1]
-    if '"expected_tool"' in request.user:
-        field, kinds = "expected_tool", toolbox.VERBS
-    else:
-        field, kinds = "expected_behavior", {k: f"Says {dock}." for k, dock in DOCKS.items()}
-    rows = enumerate((list(kinds.items()) * 3)[:10])
-    return json.dumps([{"task_input": f"{k} lot {batch}-{n}", field: v} for n, (k, v) in rows])
+    rows = enumerate((list(DOCKS.items()) * 3)[:10])
+    return json.dumps(
+        [
+            {"task_input": f"{k} lot {batch}-{n}", "expected_behavior": f"Says {v}."}
+            for n, (k, v) in rows
+        ]
+    )
 
 
 def _judgement(request):
@@ -75,11 +101,7 @@ def _revision(request, old):
     new = old
     for before, after in _LESSONS.items():
         new = new.replace(before, after)
-    if "Make the text shorter" in request.user:
-        new = new.replace(_PADDING, "")
-    elif new == old:
-        new = old + RULES if "dock" in old else old.replace("You are on", "This is")
-    return f"````\n{new}````"
+    return f"````\n{old + RULES if new == old else new}````"
 
 
 def _repro(module):
@@ -92,21 +114,17 @@ def _lines(rows):
 
 def furnish(project, page, home):
     """Commit all that a page's examples name. `page` is the name of its file."""
-    names = ("triage", "my-skill", "arxiv", "github-code-review")
-    files = {f"skills/{n}/SKILL.md": SKILL.replace("triage", n) + _PADDING for n in names}
+    names = ("triage", "my-skill", "arxiv")
+    files = {f"skills/{n}/SKILL.md": SKILL.replace("triage", n) for n in names}
     files |= {"cases.jsonl": _lines(cases(holdout=12))}
-    files |= {
-        "last-month.jsonl": _lines(
-            case(n) | {"task_input": f"{t} again"} for n, t in enumerate(DOCKS)
-        )
-    }
     files |= _OWN_FILES.get(page, dict)()
-    if folder := _SHIPPED.get(page):
-        shutil.copytree(TOP / folder, project.repo / folder)
+    if page == "README.md":
+        shutil.copytree(TOP / "datasets", project.repo / "datasets")
     project.commit(files)
     (home / "bin").mkdir()
-    (home / "bin/my-agent").write_text(_AGENT)
-    (home / "bin/my-agent").chmod(0o755)
+    for name, script in _PROGRAMS.items():
+        (home / "bin" / name).write_text(script)
+        (home / "bin" / name).chmod(0o755)
     (home / ".claude/skills/notes").mkdir(parents=True)
     (home / ".claude/skills/notes/SKILL.md").write_text(SKILL.replace("triage", "notes"))
 
@@ -115,11 +133,10 @@ def _tools():
     described = {"read_file": "OPEN a file.", "search_files": "Look in files.", "terminal": "Run."}
     listed = [{"name": name, "description": said} for name, said in described.items()]
     return {
-        toolbox.PATH: toolbox.SOURCE.replace("a command.", "a command. This takes up room."),
+        toolbox.PATH: toolbox.SOURCE,
         "model_tools.py": "",
         "tools.json": json.dumps(listed),
         "cases.jsonl": _lines(toolbox.tool_cases()),
-        "checks/ready.sh": "true\n",
     }
 
 
@@ -131,41 +148,27 @@ def _code():
 def _files():
     return {
         "AGENTS.md": _TEXT,
-        "solver.py": "WORK = 1500\nprint(WORK)\n",
-        "score.py": "print(1 - int(input()) / 2000)\n",
+        "environment.toml": "depth = 1\n",
         "src/solver/parser.py": "WORK = 1500\n",
         "bench.py": "from src.solver.parser import WORK\nprint(WORK)\n",
-        "test_parser.py": "from src.solver.parser import WORK\ndef test_it():\n    assert WORK\n",
     }
 
 
-def _resources():
-    return {
-        **dict.fromkeys(("prompt.md", "memory.md", "agents/helper.md"), _TEXT),
-        "tools.json": "[]\n",
-        "environment.toml": "depth = 1\n",
-        "agent.sh": _AGENT.replace("*.md", "memory.md"),
-    }
-
-
-def _triggers():
+def _skills():
     rows = [
         {"task_input": f"{('papers', 'lunch')[n % 2]} on topic {n}", "should_trigger": n % 2 == 0}
         | {"split": row["split"]}
         for n, row in enumerate(cases(holdout=12))
     ]
-    return {"triggers.jsonl": _lines(rows)}
+    old = SKILL.replace("triage", "docks")
+    versions = {"old/docks/SKILL.md": old, "new/docks/SKILL.md": old + RULES}
+    return {"triggers.jsonl": _lines(rows)} | versions
 
 
 _OWN_FILES = {
-    "agents.md": lambda: {"prompts/planner.md": _TEXT, "prompts/agents/clerk.md": _TEXT},
-    "code.md": _code,
-    "descriptions.md": _triggers,
-    "files.md": _files,
-    "guardrails.md": _tools,
-    "prompts.md": lambda: {prompts.BUILDER: prompts.SOURCE},
-    "resources.md": _resources,
-    "search.md": lambda: {"cases.jsonl": _lines(cases(holdout=60))},
-    "skills.md": lambda: {"old/triage/SKILL.md": SKILL, "new/triage/SKILL.md": SKILL + RULES},
-    "tools.md": _tools,
+    "fix-a-bug.md": _code,
+    "improve-a-prompt.md": lambda: {prompts.BUILDER: prompts.SOURCE},
+    "improve-a-skill.md": _skills,
+    "improve-any-files.md": _files,
+    "improve-tool-descriptions.md": _tools,
 }

@@ -2,13 +2,14 @@
 
 import math
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from evolution.cases import store
 from evolution.cases.spec import CaseSpec
 from evolution.domain.case import CORRECTION_MARK, Case, fingerprint
 from evolution.domain.errors import InputError
+from evolution.domain.progress import Note
 from evolution.models.llm import Model
 from evolution.models.retry import Retrier
 from evolution.programs.asking import UnusableAnswer, ask
@@ -121,7 +122,7 @@ def by_theme(
     model: Model,
     corrected: Sequence[Case],
     public: str,
-    note: Callable[[str], None],
+    note: Note,
 ) -> Complaints:
     """The commonest themes, in a model's words. A name that `public` holds is not private."""
     cases = corrected[:_MOST_GROUPED]

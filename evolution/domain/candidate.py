@@ -32,6 +32,13 @@ class Candidate:
         kept = {name: data for name, data in self.files.items() if name not in names}
         return Candidate(kept, self.executable.intersection(kept))
 
+    def taking(self, paths: Collection[str], other: "Candidate") -> "Candidate":
+        """With these paths as `other` has them: their bytes and mode, or their absence."""
+        kept = {name: data for name, data in self.files.items() if name not in paths}
+        taken = {name: data for name, data in other.files.items() if name in paths}
+        executable = self.executable.difference(paths) | other.executable.intersection(paths)
+        return Candidate(kept | taken, executable)
+
     def holds(self, path: str) -> bool:
         """Whether it has this file or folder."""
         return path == "." or any(n == path or n.startswith(f"{path}/") for n in self.files)

@@ -143,13 +143,11 @@ class FilesTarget(TextFiles):
 
 
 def warn_the_reviewer(findings: Findings) -> Findings:
-    return findings.with_warnings(*review_warnings(findings.target.base, findings.best))
-
-
-def review_warnings(base: Candidate, best: Candidate) -> list[str]:
-    if all(map(is_prose, best.changed_from(base))):
-        return []
-    return ["This changes code, and needs line-by-line review: a score does not show it is safe."]
+    if all(map(is_prose, findings.best.changed_from(findings.target.base))):
+        return findings
+    return findings.with_warnings(
+        "This changes code, and needs line-by-line review: a score does not show it is safe."
+    )
 
 
 def is_within(path: str, places: Collection[str]) -> bool:

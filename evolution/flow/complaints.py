@@ -1,6 +1,6 @@
 """What complaints add to a job: a goal, a first look at whether they are real, and safeguards."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
@@ -26,6 +26,7 @@ from evolution.domain.candidate import Refusal
 from evolution.domain.case import Case
 from evolution.domain.check import Change, Check, Guardrail, on_holdout
 from evolution.domain.errors import BudgetSpent, RunError
+from evolution.domain.progress import Note
 from evolution.domain.rollout import Pair, Rollout
 from evolution.flow.first_look import FirstLook
 from evolution.flow.job import Job
@@ -71,9 +72,7 @@ def complaint_job(session: Session, setup: Setup, gathered: Gathered) -> Job:
     return search_job(session, setup)
 
 
-def _not_reproduced(
-    complaints: Sequence[Complaint], note: Callable[[str], None], look: FirstLook
-) -> Verdict | None:
+def _not_reproduced(complaints: Sequence[Complaint], note: Note, look: FirstLook) -> Verdict | None:
     """Only practice cases are tried, so the holdout is not chosen by how the baseline does."""
     own = [list(filter(complaint.covers, look.practice))[:MOST_TRIED] for complaint in complaints]
     if first := [case for cases in zip_longest(*own) for case in cases if case]:

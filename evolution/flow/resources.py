@@ -38,7 +38,7 @@ def _credit(session: Session, findings: Findings, resources: Sequence[str]) -> C
         changed.setdefault(owner(path, resources) or path, []).append(path)
     if len(changed) == 1:
         return Check(NAME, "passed", f"only {min(changed)} changed, so the result comes from it")
-    arms = {name: _restored(best, base, paths) for name, paths in changed.items()}
+    arms = {name: best.taking(paths, base) for name, paths in changed.items()}
     cases, spare = dataset.train + dataset.val, session.budget.rollouts_to_spare
     if spare is not None and spare < (1 + len(arms)) * len(cases):
         cases = dataset.val or cases
@@ -56,12 +56,6 @@ def _credit(session: Session, findings: Findings, resources: Sequence[str]) -> C
     found = f"the gain comes from {', '.join(needed)}" if needed else "no one resource is needed"
     basis = f"with every change, {count(len(cases), 'practice case')} score {percent(whole)}"
     return Check(NAME, "passed", f"{found}; {basis}", (_HEADER, *rows))
-
-
-def _restored(best: Candidate, base: Candidate, paths: Sequence[str]) -> Candidate:
-    files = {path: data for path, data in best.files.items() if path not in paths}
-    files |= {path: data for path, data in base.files.items() if path in paths}
-    return Candidate(files, best.executable.difference(paths) | base.executable.intersection(paths))
 
 
 def _scores(findings: Findings, arms: Sequence[Candidate], cases: Sequence[Case]) -> list[float]:

@@ -36,8 +36,7 @@ class OwnSeams:
 
     def select(self, turn: Turn) -> list[Candidate]:
         lab = turn.lab
-        accepted = [n.candidate for n, outcome in list(lab.history.settled) if outcome.accepted]
-        versions = {text_of(v): v for v in (lab.base, *accepted) if v}
+        versions = {text_of(version): version for version in lab.history.heads}
         scores = {text: mean_score(lab.measure(v, lab.val)) for text, v in versions.items()}
         chosen = self._call("select", scores)
         if not isinstance(chosen, str) or chosen not in versions:
@@ -62,8 +61,7 @@ class OwnSeams:
         yield lab.derive(candidate_of(text), [head, *edits], seams.MERGE)
 
     def accept(self, lab: Lab, node: Node) -> Outcome:
-        assert node.candidate
-        arms = lab.history.candidate(node.parents[0]), node.candidate
+        arms = lab.history.arms(node)
         lab.evaluator.run((arm, case, 0) for arm in arms for case in lab.val)
         pairs = [[lab.score(arm, case) for arm in arms] for case in lab.val]
         scored = [pair for pair in pairs if None not in pair]

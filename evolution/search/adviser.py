@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from evolution.core.evaluator import Grades
 from evolution.domain.case import Case
 from evolution.domain.errors import CallError, RunError, TooLongError
+from evolution.domain.progress import Note
 from evolution.domain.rollout import PASS_MARK, Reply
 from evolution.models.retry import Retrier
 from evolution.models.roles import Models
@@ -34,7 +35,7 @@ class Adviser:
     workers: Executor
     journal: Journal
     grader_for: Callable[[Case], Grades]
-    note: Callable[[str], None]
+    note: Note
 
     @property
     def has_model(self) -> bool:

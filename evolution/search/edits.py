@@ -80,7 +80,4 @@ def _merged_by_file(
     ancestor: Candidate, ours: Candidate, theirs: Candidate
 ) -> tuple[Candidate, bool]:
     taken = set(theirs.changed_from(ancestor))
-    files = {name: data for name, data in ours.files.items() if name not in taken}
-    files |= {name: data for name, data in theirs.files.items() if name in taken}
-    executable = (ours.executable - taken) | (theirs.executable & taken)
-    return Candidate(files, executable), not taken.isdisjoint(ours.changed_from(ancestor))
+    return ours.taking(taken, theirs), not taken.isdisjoint(ours.changed_from(ancestor))

@@ -33,7 +33,10 @@ def comparison_job(session: Session, setup: Setup, after: Candidate) -> Job:
     evaluator = evaluator_for(session, target.base, dataset, setup.agent, grader, given=after)
     watch_a_comparison(session.settings, evaluator, [target.base, after], len(dataset.holdout))
     transfer = Transfer(session, evaluator, dataset, grader, setup.agent_for)
-    size, compared = ProofSize(dataset.holdout, settings.repeats, True), target.base.id + after.id
+    size, compared = (
+        ProofSize(dataset.holdout, settings.repeats, True, is_steady=session.models.is_greedy),
+        target.base.id + after.id,
+    )
     prover = PairedProver(session, evaluator, target, size, transfer.rollouts, compared)
     each = unit_costs(session.models, settings, target, setup.agent, dataset.cases)
     purse = Purse(session.budget, each, 0)

@@ -174,7 +174,9 @@ def _budgeted(
         resources=len(setup.resources),
     )
     usual = purse.usual_rollouts and purse.usual_rollouts - wants.search - wants.no_skill
-    size = ProofSize(dataset.holdout, settings.repeats, is_whole, usual)
+    size = ProofSize(
+        dataset.holdout, settings.repeats, is_whole, usual, is_steady=session.models.is_greedy
+    )
     if settings.max_cost is not None:  # Cheaper rollouts buy no more repeats than were quoted.
         size = replace(size, most_repeats=planned(purse, dataset, size, wants).repeats)
     prover = PairedProver(session, lab.evaluator, target, size, for_transfer)

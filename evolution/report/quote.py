@@ -11,9 +11,6 @@ from evolution.models.estimates import unit_costs
 from evolution.report.totals import summed
 from evolution.session import Session
 
-_SAMPLED_CASES = 10
-"""The proof repeats these, to see whether replies vary."""
-
 
 @dataclass(frozen=True, slots=True)
 class RoleQuote:
@@ -37,7 +34,7 @@ class Quote:
 
 
 def quote_of(session: Session, target: Target, agent: Agent, dataset: Dataset, plan: Plan) -> Quote:
-    rollouts = _rollouts(session, dataset, plan)
+    rollouts = _rollouts(plan)
     each = unit_costs(
         session.models, session.settings, target, agent, dataset.cases, extra_calls=plan.extra_calls
     )
@@ -62,12 +59,8 @@ def quote_of(session: Session, target: Target, agent: Agent, dataset: Dataset, p
     )
 
 
-def _rollouts(session: Session, dataset: Dataset, plan: Plan) -> dict[str, int]:
+def _rollouts(plan: Plan) -> dict[str, int]:
     """The plan sets aside the most that each stage can take. This is what it is likely to take."""
     if plan.shortfall:
         return {}
-    proof = plan.likely_proof
-    is_steady = session.models.is_greedy
-    if is_steady and not session.settings.repeats and len(dataset.holdout) > _SAMPLED_CASES:
-        proof = min(proof, 2 * (len(dataset.holdout) + _SAMPLED_CASES))
-    return {"search": plan.search, "proof": proof, "report": plan.extras}
+    return {"search": plan.search, "proof": plan.likely_proof, "report": plan.extras}

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from evolution.core.dataset_builder import Dataset
 from evolution.core.proof import interval
-from evolution.core.proof.looks import DEFAULT_REPEATS, Look, looks_up_to
+from evolution.core.proof.looks import DEFAULT_REPEATS, FEWEST_FOR_LOOKS, Look, looks_up_to
 from evolution.core.proof.verdict import Verdict, unproven
 from evolution.domain.case import Case
 from evolution.domain.settings import Settings
@@ -75,6 +75,8 @@ class ProofSize:
     repeats: int | None
     """Those that the user asked for."""
     meets_every_case: bool
+    is_steady: bool = field(default=False, kw_only=True)
+    """The agent's replies should never vary, so the proof is likely to drop its repeats."""
     usual: float | None = None
     """With no limit: the rollouts that the usual budget leaves it. A gain of 25 points can still
     be proved, whatever that is."""
@@ -105,6 +107,8 @@ class ProofSize:
         return Look(max(units, self.least.units), repeats)
 
     def likely(self, most: Look) -> int:
+        if self.is_steady and not self.repeats and most.units >= FEWEST_FOR_LOOKS:
+            most = Look(most.units, 1)
         rules = bool(self.repeats), self.meets_every_case
         first = looks_up_to(most, repeats_are_fixed=rules[0], meets_every_case=rules[1])[0]
         return round(

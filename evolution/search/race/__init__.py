@@ -41,7 +41,8 @@ def rollouts(lab: Lab) -> int:
     turns, train, val = lab.settings.iterations, len(lab.train), len(lab.val)
     if lab.settings.objective == "shorter":
         return round((train + val) * (1 + 0.6 * turns))
-    return min(train, 4 + 2 * turns) + 6 * turns + 2 * min(val, 5)
+    per_edit = 3 if lab.adviser.models.is_greedy else 6  # A steady agent needs no repeats.
+    return min(train, 4 + 2 * turns) + per_edit * turns + 2 * min(val, 5)
 
 
 def least(lab: Lab) -> int:

@@ -106,7 +106,7 @@ def test_under_eve_a_model_revises_its_own_guidance(project, server):
     project.commit(FILES)
 
     def model(request):
-        if "FIND" not in request.system + request.user:
+        if "working notes" in request.system:
             return "```\nSplit on any space.\n```"
         new = "split()" if "Split on any space." in request.user else 'split(" ", 99)'
         old = re.findall(r"lower\(\)\.(split.*)", request.user)[-1]

@@ -33,6 +33,8 @@ class Explanation:
     title: str
     wrong: str | None
     why: str | None
+    is_trimmed: bool = False
+    """The proposer's words are about more than the change still holds."""
     example: Example | None
 
 
@@ -40,7 +42,10 @@ def explanation_of(findings: Findings) -> Explanation | None:
     """In the proposer's words, for the edits that the change holds. None without a change."""
     if not findings.course.optimizer or findings.best == findings.target.base:
         return None
-    said = [findings.course.words.get(variant.number, {}) for variant in _still_held(findings)]
+    held = _still_held(findings)
+    said = [findings.course.words.get(variant.number, {}) for variant in held]
+    final = _changed(findings, findings.best)
+    versions = (findings.course.candidates[variant.id or ""] for variant in held)
     titles, wrong, why = (_fit_to_show(findings, said, key) for key in ("title", "wrong", "why"))
     joined = list(accumulate((title.rstrip(".") for title in titles), "{}; {}".format))
     fitting = [title for title in joined if len(title) <= _TITLE_CHARS] or joined[:1]
@@ -49,30 +54,32 @@ def explanation_of(findings: Findings) -> Explanation | None:
         title=title if len(title) <= _TITLE_CHARS else f"{title[: _TITLE_CHARS - 1].rstrip()}…",
         wrong=" ".join(wrong) or _failures(findings),
         why=" ".join(why) or None,
+        is_trimmed=any(_changed(findings, version) - final for version in versions),
         example=None if findings.rows else next(_examples(findings), None),
     )
 
 
 def _still_held(findings: Findings) -> list[Variant]:
     """Merging and pruning can leave nothing of an edit that the finalist was built on."""
-    target, versions = findings.target, findings.course.candidates
-
-    def changed(version: Candidate) -> set[tuple[str, str]]:
-        return {
-            (part, line)
-            for part, old, new in edited_parts(target, version)
-            for line in set(old.split("\n")) ^ set(new.split("\n"))
-            if line.strip()
-        }
-
-    ancestry, unclaimed, held = findings.ancestry(), changed(findings.best), []
+    versions = findings.course.candidates
+    ancestry, unclaimed, held = findings.ancestry(), _changed(findings, findings.best), []
     for variant in ancestry:
         if findings.course.words.get(variant.number) and (
-            own := changed(versions[variant.id or ""]) & unclaimed
+            own := _changed(findings, versions[variant.id or ""]) & unclaimed
         ):
             held.append(variant)
             unclaimed -= own
     return held or ancestry
+
+
+def _changed(findings: Findings, version: Candidate) -> set[tuple[str, str]]:
+    """The lines that it adds to the base or takes from it, by part."""
+    return {
+        (part, line)
+        for part, old, new in edited_parts(findings.target, version)
+        for line in set(old.split("\n")) ^ set(new.split("\n"))
+        if line.strip()
+    }
 
 
 def _fit_to_show(findings: Findings, said: Sequence[Mapping[str, str]], key: str) -> list[str]:

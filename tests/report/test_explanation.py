@@ -27,3 +27,11 @@ def test_a_title_holds_whole_titles_only():
     title = "Say at which of the docks each kind of parcel goes, part {}".format
 
     assert explanation_of(described(run, title)).title == title(run.findings.ancestry()[0].number)
+
+
+def test_it_is_said_when_the_proposers_words_cover_a_line_that_was_pruned():
+    padded = Bench(edit=lambda text, brief: one_rule(text, brief) + "Smile.\n").run(iterations=1)
+    plain = Bench().run(iterations=1)
+
+    assert "Smile" not in padded.text and explanation_of(padded.findings).is_trimmed
+    assert not explanation_of(plain.findings).is_trimmed

@@ -68,7 +68,8 @@ class Pruning:
     def evidence(self, candidate: Candidate) -> Check:
         """For the reviewer. `candidate` is the smallest version or the whole one."""
         dropped = self._dropped if candidate != self._whole else set()
-        rows = [self._row(n) for n in self._hunks if n not in dropped]
+        kept = [n for n in self._hunks if n not in dropped]
+        rows = [self._row(n, is_alone=len(kept) == 1) for n in kept]
         detail = f"{count(len(rows), 'hunk')} kept, and {len(dropped)} taken out as idle"
         if not self._edits:
             return Check("pruning", "not run", "the change adds or removes files")
@@ -178,11 +179,11 @@ class Pruning:
             elif place in is_open and not edit.removed and not edit.hunk.lines[-1].strip():
                 yield replace(edit, hunk=replace(edit.hunk, lines=edit.hunk.lines[-1:]))
 
-    def _row(self, number: int) -> tuple[str, str]:
+    def _row(self, number: int, *, is_alone: bool) -> tuple[str, str]:
         edit = self._edits[number]
         several_parts = len({other.part for other in self._edits}) > 1
         lines = shorten(" ".join(edit.lines), 160) or "blank lines"
-        if len(self._hunks) == 1:
+        if is_alone:
             keys = {key for notes in self._won for key in notes["fixed"]}
             self._fixes[number] = [case for case in self._lab.train if case.key in keys]
         fixed = {case.key for case in self._fixes.get(number, ())}

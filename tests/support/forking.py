@@ -8,16 +8,26 @@ import atexit
 import multiprocessing
 import os
 import runpy
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from subprocess import CompletedProcess
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload([__name__, "support.preloaded"])
 
 
+def _read_at_start():
+    return {k: v for k, v in os.environ.items() if k.startswith(("PYTHON", "LANG", "LC_"))}
+
+
+_USUAL = _read_at_start()
+
+
 def run_module(module, arguments, *, cwd, timeout):
+    if _read_at_start() != _USUAL:  # Only a new interpreter would heed the test's change.
+        command = [sys.executable, "-m", module, *arguments]
+        return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=timeout)
     with tempfile.TemporaryDirectory() as folder:
         streams = [Path(folder, name) for name in ("stdout", "stderr")]
         given = module, arguments, cwd, dict(os.environ), streams
@@ -29,7 +39,7 @@ def run_module(module, arguments, *, cwd, timeout):
             child.kill()
             child.join()
         said = [stream.read_text() for stream in streams]
-    return CompletedProcess(arguments, child.exitcode, *said)
+    return subprocess.CompletedProcess(arguments, child.exitcode, *said)
 
 
 def _start(child):

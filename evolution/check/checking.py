@@ -45,7 +45,8 @@ def check_all(settings: Settings, note: Note) -> Report:
                 note(f"Something was lost from {listed(lost)}. See: evolve check --base last")
     except (InputError, OSError) as error:
         note(f"Nothing was kept for --base last. {error}")
-    return report
+    checkouts = [place for place in found if (place / ENTRY).exists()]
+    return _once_each(report, checkouts) if checkouts else report
 
 
 def since_commit(
@@ -126,6 +127,23 @@ def undo(name: str, settings: Settings, note: Note) -> None:
             f"--undo {name}: no skill of that name has changed since the last good check. "
             "`evolve check --base last` lists those that have."
         )
+
+
+def _once_each(report: Report, checkouts: Sequence[Path]) -> Report:
+    """Hermes copies its checkout's skills to its home. Of two equal ones, the copy is told."""
+    content = {skill.folder: skill.content.id for skill in report.skills}
+    released = {folder for folder in content if any(map(folder.is_relative_to, checkouts))}
+    loaded = {content[folder] for folder in content.keys() - released}
+
+    def gist(found: Finding) -> tuple[object, ...]:
+        return content.get(found.folder), found.finding, found.level, found.file, found.line
+
+    told = {gist(found) for found in report.findings if found.folder not in released}
+    return replace(
+        report,
+        skills=[s for s in report.skills if not (s.folder in released and s.content.id in loaded)],
+        findings=[f for f in report.findings if not (f.folder in released and gist(f) in told)],
+    )
 
 
 def _begin(snapshot: Snapshot, skills: Sequence[Edition], findings: Sequence[Finding]) -> None:

@@ -127,7 +127,8 @@ def _lost_sections(old: str, new: str, remains: _Remains) -> list[str]:
     return [
         block.title
         for block in blocks(old)
-        if block.title not in titles
+        if block.title
+        and block.title not in titles
         and remains.share_of("".join(lines[block.end : section_end(old, block)])) < 0.3
     ]
 

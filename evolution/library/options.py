@@ -28,6 +28,14 @@ _PARAMETERS = {
     "combine": ("best", "edits"),
     "accept": ("before", "after"),
 }
+_IN_DSPY = {
+    "reflection_lm": "optimizer_model",
+    "prompt_model": "optimizer_model",
+    "max_metric_calls": "max_rollouts",
+    "num_threads": "workers",
+    "log_dir": "out",
+}
+"""What DSPy's own optimizers call these settings."""
 SEAMS = ("select", "sample", "combine", "accept")
 
 
@@ -87,7 +95,7 @@ def _settings(caller: str, given: Mapping[str, Any]) -> Settings:
     if "max_cost" in given:
         raise InputError("`max_cost` cannot be kept: your agent has no price. Use `max_rollouts`.")
     for name in given.keys() - SETTINGS:
-        near = get_close_matches(name, (*SETTINGS, *_PARAMETERS), 1)
+        near = get_close_matches(_IN_DSPY.get(name, name), (*SETTINGS, *_PARAMETERS), 1)
         hint = f"Did you mean `{near[0]}`?" if near else f"It takes: {', '.join(SETTINGS)}."
         raise InputError(f"{caller}() has no setting `{name}`. {hint}")
     if callable(given.get("proposer")):
@@ -99,4 +107,9 @@ def _typed(name: str, value: Any) -> Any:
     """What the command line's parser does for a flag."""
     if name in ("out", "transfer_dataset") and isinstance(value, str | os.PathLike):
         return Path(value) if name == "out" else os.fspath(value)
+    if name.endswith("_model") and hasattr(value, "model"):
+        raise InputError(
+            f"`{name}` takes a model's name, not a dspy.LM: {name}={value.model!r}. Give its "
+            "address as `api_base`, and its key in the environment, such as OPENAI_API_KEY."
+        )
     return typed(value, get_type_hints(Settings)[name], f"`{name}`")

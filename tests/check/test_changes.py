@@ -207,3 +207,25 @@ def test_a_snapshot_that_cannot_be_read_is_named(installed, tmp_path):
     for text, cause in (('{"format": 2}', "newer release"), ("{", "damaged")):
         stored.write_text(text)
         assert cause in run(installed.parents[1], "--base", "last", status=2).output
+
+
+def test_only_headings_are_named_as_lost_sections(docks):
+    edit(docks, {"SKILL.md": skill_text("docks", "# Docks\n")})
+
+    (lost,) = findings(docks.parents[1], "--base", "HEAD")
+
+    assert "Sections gone: Steps, Limits, Safety, Notes." in lost["detail"]
+
+
+def test_a_skill_that_hermes_copied_to_its_home_is_reported_once(own_home, monkeypatch):
+    monkeypatch.chdir(own_home)
+    home = own_home / ".hermes"
+    write(home / "hermes-agent", {"run_agent.py": "", "model_tools.py": ""})
+    for place in home, home / "hermes-agent":
+        write(place / "skills", {"same/SKILL.md": "Bare.", "edited/SKILL.md": f"In {place.name}."})
+
+    report = check_all(Settings(), print)
+
+    told = {str(found.folder.relative_to(home.resolve())) for found in report.findings}
+    assert told == {"skills/same", "skills/edited", "hermes-agent/skills/edited"}
+    assert len(report.skills) == 3

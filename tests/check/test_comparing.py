@@ -170,7 +170,7 @@ def test_the_hook_refuses_a_gutted_skill(project, repo, with_evolve, monkeypatch
 
     with pytest.raises(subprocess.CalledProcessError) as refused:
         project.commit({SKILL: HEAD + "Guess."})
-    assert b"lost_content" in refused.value.stderr
+    assert b"lost_content" in refused.value.stderr and b"EVOLVE_ACCEPT=" in refused.value.stderr
     monkeypatch.setenv("EVOLVE_ACCEPT", "triage")
     project.commit({})
 

@@ -211,6 +211,8 @@ def test_a_metric_that_raises_is_an_error_and_no_score():
         ({"metric": lambda: 1}, "function of .example, prediction"),
         ({"metric": lambda example, prediction: 80}, "returned 80"),
         ({"iteration": 3}, "Did you mean `iterations`"),
+        ({"reflection_lm": "openai/m"}, "Did you mean `optimizer_model`"),
+        ({"optimizer_model": dspy.LM("openai/m")}, "not a dspy.LM: optimizer_model='openai/m'"),
         ({"propose": None}, "Nothing can write edits"),
     ],
 )

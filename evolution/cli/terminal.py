@@ -162,7 +162,9 @@ def show_quote(quote: Quote) -> None:
     out.print(f"Agent: {quote.agent}")
     shares = ", ".join(f"{share:,} for the {use}" for use, share in rollouts.items() if share)
     total = f"About {sum(rollouts.values()):,} rollouts: {shares}."
-    out.print(total if rollouts else "The limit allows no proof, so the run would not start.")
+    # How cases split is not known until they are written.
+    fate = "may stop before its search" if "writer" in quote.by_role else "would not start"
+    out.print(total if rollouts else f"The limit allows no proof, so the run {fate}.")
     if quote.proposals:
         out.print(f"The search has room for about {count(quote.proposals, 'proposal')}.")
     out.print(f"The lowest --max-rollouts that can reach a proof is {quote.least_rollouts:,}.")
@@ -173,7 +175,8 @@ def show_quote(quote: Quote) -> None:
     out.print(f"Cost: {dollars(quote.cost_usd)}. Tokens are estimated from the texts' sizes.")
     if quote.cost_note:
         out.print(quote.cost_note)
-    out.print("\nNext: the same command without --dry-run.")
+    step = "the same command without --dry-run" if rollouts else "raise the limit, and quote again"
+    out.print(f"\nNext: {step}.")
 
 
 def _table(first: str, *others: str) -> Table:

@@ -29,5 +29,5 @@ def sample_without(session: Session, absent: Candidate | None, findings: Finding
         return replace(findings, over_none=Proof.of(run_pairs(evaluator, absent, base, cases, 1)))
     except (BudgetSpent, RunError) as error:
         session.note("The sample with no skill was not measured.")
-        session.progress.note(str(error))  # It may quote a case, so no report gets it.
+        session.progress.note(f"The cause: {error}")  # It may quote a case, so no report gets it.
         return findings

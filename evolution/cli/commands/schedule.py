@@ -90,4 +90,5 @@ def schedule(
             schedulers[name].remove()
         click.echo(f"{'Removed from' if action == 'remove' else 'In'} {name}: {job}")
     if not installed:
-        click.echo("No weekly job is installed.")
+        hint = " To add one: evolve schedule install" if action == "show" else ""
+        click.echo(f"No weekly job is installed.{hint}")

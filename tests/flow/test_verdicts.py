@@ -32,7 +32,7 @@ def compare(project):
             folder.mkdir(parents=True)
             (folder / "SKILL.md").write_text(text)
         given = "--dataset-path", project.cases, "--agent-cmd", agent
-        return evolve("compare", *folders, *given, *flags, status=status).stdout
+        return evolve("compare", *folders, *given, *flags, status=status).output
 
     return run
 
@@ -84,8 +84,10 @@ def test_a_comparison_names_a_broken_case_and_calls_a_collapse_a_collapse(projec
     project.write_cases([row | {"id": row["expected"]} for row in cases(0, 0, 4)])
     one_less = SKILL + RULES.replace("glass goes to south\n", "")
 
+    compare(one_less, agent="exit 1", status=1)
     said = compare(one_less)
 
+    assert "allowance" not in said  # The failed comparison was no try.
     assert "Now failing: south. It passed 6 of 6 runs before, 0 after.\n" in said
     assert "cannot be seen" in said and "proposer" not in said
     assert "collapse: 4 of the 4" in compare(SKILL, status=3)

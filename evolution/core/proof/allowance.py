@@ -29,7 +29,9 @@ def attended_alpha(ledger: Ledger, questions: Collection[str], compared: str | N
     verdicts = {run["run"]: run["verdict"] for run in ledger.runs()}
     for use in ledger.rows("holdout_use"):
         is_the_same = 2 * len(asked.intersection(use["questions"])) > len(asked)
-        if is_the_same and use.get("compared") == compared:
+        # A comparison that failed showed nothing. A search may be under way beside this one.
+        has_told = compared is None or use["run"] in verdicts
+        if is_the_same and has_told and use.get("compared") == compared:
             tries = 0 if verdicts.get(use["run"]) in ("improved", "shorter") else tries + 1
     return retry_alpha(tries)
 

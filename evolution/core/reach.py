@@ -12,7 +12,10 @@ from evolution.text.shell import program_of, simple_commands
 NO_ANSWER = "matches none of the case's `commands`"
 _ABSENT = "is not installed"
 _NOT_FOUND = re.compile(
-    r"([\w.+-]+): (?:command )?not found$|command not found: ([\w.+-]+)", re.MULTILINE
+    r"([\w.+-]+): (?:command )?not found$|command not found: ([\w.+-]+)"
+    # Dash says this of a missing program if a folder on the PATH is closed to the user.
+    r"|sh: \d+: ([\w.+-]+): Permission denied$",
+    re.MULTILINE,
 )
 _WANTS = {
     "needs a login": r"auth login|not (?:logged|signed) in|authentication (?:failed|required)"
@@ -79,13 +82,13 @@ def _outcomes(reply: Reply, named: Set[str]) -> Iterator[Unanswered | None]:
         if own and (made.error or made.result is not None):
             yield _want(made, own, reply)
     if not reply.commands:  # An agent with no trace may pass on its shell's words.
-        absent = _absent(reply.text) & named
+        absent = programs_not_found(reply.text) & named
         yield from (Unanswered(program, program, _ABSENT) for program in sorted(absent))
 
 
 def _want(call: ToolCall, own: list[str], reply: Reply) -> Unanswered | None:
     said = call.error or call.result or ""
-    if absent := [program for program in own if program in _absent(said)]:
+    if absent := [program for program in own if program in programs_not_found(said)]:
         return Unanswered(call.command or "", absent[0], _ABSENT)
     if not call.error and len(said) > _MAX_COMPLAINT_CHARS:
         return None
@@ -97,5 +100,5 @@ def _want(call: ToolCall, own: list[str], reply: Reply) -> Unanswered | None:
     return next((Unanswered(call.command or "", own[0], name) for name in wants), None)
 
 
-def _absent(said: str) -> set[str]:
-    return {first or second for first, second in _NOT_FOUND.findall(said[-20_000:])}
+def programs_not_found(said: str) -> set[str]:
+    return {"".join(names) for names in _NOT_FOUND.findall(said[-20_000:])}

@@ -1,5 +1,6 @@
 """Never measure the sandbox: see whether the skill's commands work before more is paid for."""
 
+from evolution.core.reach import programs_not_found
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, replace
 
@@ -40,7 +41,7 @@ class FirstLook:
         if any(rollout.candidate_id != self.base.id for rollout in evaluator.log):
             return  # A resumed search has been let through before.
         is_blank = not any(r.reply.tool_calls or r.reply.stand_in_calls for r in evaluator.log)
-        if is_blank and not any("not found" in r.reply.text for r in evaluator.log):
+        if is_blank and not any(programs_not_found(r.reply.text) for r in evaluator.log):
             return
         named = words_of(self.base)
         written = [case for case in self.cases if case.source == "synthetic"]

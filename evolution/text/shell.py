@@ -9,7 +9,7 @@ _MAX_CHARS = 20_000
 _HEREDOC = re.compile(r"""<<-?[ \t]*(['"]?)(\w+)\1([^\n]*)\n.*?^\s*\2$""", re.DOTALL | re.MULTILINE)
 _WORD = re.compile(
     r"""(?P<comment>\#.*)|(?P<redirect>\d*(?:&?>+|<+)&?)|(?P<end>[;&|()`\n])"""
-    r"""|(?:[^\s;&|()`<>'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\[\s\S])*+")++"""
+    r"""|(?:[^\s;&|()`<>'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\[\s\S])*")+"""
 )
 _SUBSTITUTED = re.compile(r"\$\(([^()]*)\)")
 _LEADING = re.compile(r"if|then|else|elif|do|while|until|time|sudo|env|exec|[!{}]|\w+=[\s\S]*")

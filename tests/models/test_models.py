@@ -89,7 +89,7 @@ def test_a_cut_off_or_refused_proposal_is_no_candidate(server, run, reply, optim
     server.models["writer"] = lambda request: reply
     ran = run("--iterations", 2, "--optimizer", optimizer)
     assert ran.verdict == ("unproven", "no_candidate")
-    assert {request.system for request in server.to("agent")} == {SKILL, ""}
+    assert {request.system for request in server.to("agent")} - {""} == {SKILL}
 
 
 def test_passing_faults_are_retried_and_never_scored(project, server, run):

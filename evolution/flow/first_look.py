@@ -1,11 +1,10 @@
 """Never measure the sandbox: see whether the skill's commands work before more is paid for."""
 
-from evolution.core.reach import programs_not_found
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, replace
 
 from evolution.core.evaluator import Evaluator
-from evolution.core.reach import NO_ANSWER, Reach, words_of
+from evolution.core.reach import NO_ANSWER, Reach, programs_not_found, words_of
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError

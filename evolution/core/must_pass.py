@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from evolution.domain.check import Check
-from evolution.domain.rollout import Pair
+from evolution.domain.rollout import Pair, mostly
 from evolution.text.lines import count
 
 
@@ -16,8 +16,8 @@ def must_pass_check(pairs: Sequence[Pair]) -> Check:
     broken = [
         pair.case
         for pair in marked
-        if _mostly([r.passed or r.score is None for r in pair.before])
-        and not _mostly([r.passed for r in pair.after])
+        if mostly([r.passed or r.score is None for r in pair.before])
+        and not mostly([r.passed for r in pair.after])
     ]
     if broken:
         names = ", ".join(case.id or case.where for case in broken[:5])
@@ -25,7 +25,3 @@ def must_pass_check(pairs: Sequence[Pair]) -> Check:
             "must_pass", "failed", f"it breaks {count(len(broken), 'must-pass case')}: {names}"
         )
     return Check("must_pass", "passed", f"it breaks none of {count(len(marked), 'must-pass case')}")
-
-
-def _mostly(passes: Sequence[bool]) -> bool:
-    return 2 * sum(passes) > len(passes)

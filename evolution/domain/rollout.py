@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
@@ -128,6 +128,10 @@ class Rollout:
     @property
     def passed(self) -> bool:
         return self.score is not None and self.score >= PASS_MARK
+
+
+def mostly(passes: Sequence[bool]) -> bool:
+    return 2 * sum(passes) > len(passes)
 
 
 def mean_score(rollouts: Iterable[Rollout]) -> float | None:

@@ -72,8 +72,7 @@ class Purse:
         needed = (
             budget.spent_usd + (least - budget.rollouts) * each * COST_ALLOWANCE + self._besides(0)
         )
-        proposing = self.proposals * (self.each.proposal_usd or 0)
-        needed = min(needed + proposing, needed / (1 - _MOST_FOR_PROPOSALS))
+        needed = min(needed + self._proposing_usd, needed / (1 - _MOST_FOR_PROPOSALS))
         return (
             f"this run needs a --max-cost of about {dollars(1.05 * needed)}, "
             f"not {dollars(budget.max_cost)}"
@@ -85,10 +84,13 @@ class Purse:
         affordable = _MOST_FOR_PROPOSALS * self.budget.max_cost / self.each.proposal_usd
         return min(self.proposals, max(1, int(affordable)))
 
+    @property
+    def _proposing_usd(self) -> float:
+        return self.proposals * (self.each.proposal_usd or 0)
+
     def _besides(self, whole_usd: float) -> float:
-        proposing = self.proposals * (self.each.proposal_usd or 0)
         writing = self.unwritten * (self.each.written_case_usd or 0)
-        return min(proposing, _MOST_FOR_PROPOSALS * whole_usd) + writing
+        return min(self._proposing_usd, _MOST_FOR_PROPOSALS * whole_usd) + writing
 
 
 def planned(purse: Purse, dataset: Dataset, size: ProofSize, wants: Wants) -> Plan:

@@ -142,10 +142,10 @@ class CaseSearch(MethodSearch):
 
     def __call__(self) -> Found:
         lab = self.lab
-        if refusal := self.plan_now().refusal:
+        plan = self.plan_now()
+        if refusal := plan.refusal:
             return ended(lab.base, refusal)
         self.record_splits()
-        plan = self.plan_now()
         lab.budget.set_aside(plan.after_the_choice // plan.repeats)
         try:
             lab.progress.stage("Measuring the baseline")

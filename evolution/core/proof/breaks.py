@@ -7,7 +7,7 @@ from math import comb
 from evolution.core.proof import interval
 from evolution.core.proof.paired import Pairing
 from evolution.domain.errors import BudgetSpent
-from evolution.domain.rollout import Pair, Rollout
+from evolution.domain.rollout import Pair, Rollout, mostly
 
 _FURTHER_REPEATS = 3
 _MOST_REPEATED = 12
@@ -65,4 +65,4 @@ def break_of(pair: Pair) -> Break:
 
 
 def _mostly_passes(rollouts: Sequence[Rollout]) -> bool:
-    return 2 * sum(rollout.passed for rollout in rollouts) > len(rollouts)
+    return mostly([rollout.passed for rollout in rollouts])

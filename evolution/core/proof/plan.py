@@ -109,8 +109,9 @@ class ProofSize:
     def likely(self, most: Look) -> int:
         if self.is_steady and not self.repeats and most.units >= FEWEST_FOR_LOOKS:
             most = Look(most.units, 1)
-        rules = bool(self.repeats), self.meets_every_case
-        first = looks_up_to(most, repeats_are_fixed=rules[0], meets_every_case=rules[1])[0]
+        first = looks_up_to(
+            most, repeats_are_fixed=bool(self.repeats), meets_every_case=self.meets_every_case
+        )[0]
         return round(
             (1 - _LIKELY_SHARE) * self.rollouts(first) + _LIKELY_SHARE * self.rollouts(most)
         )

@@ -30,9 +30,13 @@ class Design:
 
     @property
     def looks(self) -> list[Look]:
-        rules = self.repeats_are_fixed, self.meets_every_case
-        every = looks_up_to(self.most, repeats_are_fixed=rules[0], meets_every_case=rules[1])
-        return every if self.stops_early else [self.most]
+        if not self.stops_early:
+            return [self.most]
+        return looks_up_to(
+            self.most,
+            repeats_are_fixed=self.repeats_are_fixed,
+            meets_every_case=self.meets_every_case,
+        )
 
     def levels(self, taken: Sequence[Look], *, is_last: bool) -> tuple[float, float]:
         """Of the lower and the upper end.
@@ -55,9 +59,8 @@ def units_of(cases: Sequence[Case], pairing: Pairing) -> list[list[Case]]:
 def run_proof(
     pairing: Pairing, holdout: Sequence[Case], design: Design
 ) -> tuple[Proof, list[Pair]]:
-    units, taken = units_of(holdout, pairing), list[Look]()
-    if not design.stops_early:
-        units = [[case] for case in holdout]
+    units = units_of(holdout, pairing) if design.stops_early else [[case] for case in holdout]
+    taken: list[Look] = []
     for look in design.looks:
         cases = [case for unit in units[: look.units] for case in unit]
         is_last = look == design.most

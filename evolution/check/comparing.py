@@ -221,9 +221,7 @@ class Comparer:
 def _was_proven(old: Edition, new: Edition) -> bool:
     """Whether this very change is one that a search here proved, as `evolve apply` installs."""
     return any(
-        run.get("verdict") in ("improved", "shorter")
-        and run.get("optimizer")
-        and run.get("files") == digests(old.content, new.content)
+        run.found_a_gain and run.files == digests(old.content, new.content)
         for run in Ledger(f"skill:{new.name}").runs()
     )
 

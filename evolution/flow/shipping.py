@@ -15,10 +15,7 @@ from evolution.store.ledger import Ledger
 from evolution.store.rows import Row
 from evolution.system.git import git_text
 
-_LEDGER_FIELDS = (
-    "verdict reason suggestion summary branch optimizer proposer out origin base candidate "
-    "proof scores"
-)
+_LEDGER_FIELDS = "verdict suggestion summary branch optimizer proposer out origin base candidate"
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,13 +54,15 @@ def _record(findings: Findings, result: Result, benchmarks: tuple[str, ...]) -> 
     stored = result.to_json()
     Ledger(result.target).record_run(
         result.run,
-        **{name: stored[name] for name in _LEDGER_FIELDS.split()},
+        **{name: getattr(result, name) for name in _LEDGER_FIELDS.split()},
+        proof=stored["proof"],
+        scores=stored["scores"],
         cases_needed=result.proof.cases_needed,
         commit=branch and git_text(root, "rev-parse", f"refs/heads/{branch}"),
         files=versions.digests(base, findings.best),
         change=versions.change_of(base, findings.best),
-        benchmarks=[Path(gate).stem for gate in benchmarks],
-        checks=[check | {"table": []} for check in stored["checks"]],
+        benchmarks=tuple(Path(gate).stem for gate in benchmarks),
+        checks=tuple(replace(check, table=()) for check in result.checks),
     )
 
 

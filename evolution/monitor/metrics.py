@@ -11,7 +11,8 @@ from evolution.cases.history.stream import exchanges
 from evolution.domain.case import fingerprint
 from evolution.domain.progress import Note
 from evolution.monitor.labels import TOOLS
-from evolution.store.ledger import Ledger, all_rows
+from evolution.store.ledger import Ledger
+from evolution.store.rows import Row
 
 DAY = 86_400
 WINDOW_DAYS = 90
@@ -43,6 +44,13 @@ class Use:
         return self.corrected or self.tool_fault or (self.judged is not None and self.judged < 0.5)
 
 
+@dataclass(frozen=True, slots=True)
+class _Seen:
+    target: str
+    uses: list[tuple[str, float, bool, bool, float | None]]
+
+
+_SEEN = Row[_Seen]("uses")
 Uses = dict[str, list[Use]]
 """By target, oldest first."""
 
@@ -55,8 +63,8 @@ def all_uses(
 ) -> Uses:
     """What the ledger holds, and what is new in the history since."""
     known: dict[str, dict[str, Use]] = defaultdict(dict)
-    for row in all_rows("uses"):
-        known[row["target"]] |= {fields[0]: Use(*fields) for fields in row["uses"]}
+    for row in Ledger().rows(_SEEN):
+        known[row.target] |= {fields[0]: Use(*fields) for fields in row.uses}
     newest = max((use.at for uses in known.values() for use in uses.values()), default=0)
     new: Uses = defaultdict(list)
     since = max(0, newest - _OVERLAP_DAYS * DAY)
@@ -70,7 +78,7 @@ def all_uses(
                 known[label][use.key] = use
                 new[label].append(use)
     for label, uses in new.items() if store else ():
-        Ledger(label).add("uses", uses=[astuple(use) for use in uses])
+        Ledger(label).add(_SEEN, _Seen(label, [astuple(use) for use in uses]))
     return {label: sorted(uses.values(), key=lambda use: use.at) for label, uses in known.items()}
 
 

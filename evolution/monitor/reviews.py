@@ -13,12 +13,12 @@ def follow(label: str, forges: dict[Path, Forge]) -> Iterator[str]:
     """News of the target's versions. GitHub is asked only about pull requests opened from here."""
     before = {version.number: version.state for version in versions.versions_of(label)}
     for version in versions.refresh(label):
-        if version.state == "proposed" and (number := version.run.get("pull_number")):
-            root = version.origin.root
+        if version.state == "proposed" and (number := version.run.pull_number):
+            root = version.run.origin.root
             if root not in forges:
                 forges[root] = Forge(root)
             state, comments = forges[root].outcome(number)
-            version.mark(state, comments=comments)
+            versions.mark(version.run, state, comments=tuple(comments))
     for version in versions.versions_of(label):
         if version.state != before[version.number]:
             yield f"{label}: version {version.number} was {version.state}."
@@ -30,8 +30,8 @@ def rollback_advice(label: str, uses: Sequence[Use]) -> str | None:
     if not merged:
         return None
     version = merged[-1]
-    start = max([version.run["at"] - WINDOW_DAYS * DAY, *(older.since for older in merged[:-1])])
-    before = [use for use in uses if start <= use.at < version.run["at"]]
+    start = max([version.run.at - WINDOW_DAYS * DAY, *(older.since for older in merged[:-1])])
+    before = [use for use in uses if start <= use.at < version.run.at]
     after = [use for use in uses if use.at >= version.since]
     if not got_worse(before, after):
         return None

@@ -19,7 +19,8 @@ from evolution.monitor.metrics import DAY
 from evolution.programs.judging import grade
 from evolution.session import Session
 from evolution.store.journal import JOURNAL_NAME, Journal
-from evolution.store.ledger import Ledger, all_rows
+from evolution.store.ledger import Ledger
+from evolution.store.rows import Row
 from evolution.text.lines import count
 
 Number = TypeVar("Number", int, float)
@@ -28,7 +29,6 @@ Number = TypeVar("Number", int, float)
 _WEEK_SECONDS = 6.5 * DAY
 MOST_JUDGED = 200
 _RUBRIC = "The reply does what the person asked, and is complete and correct as far as can be seen."
-_KIND = "monitor_run"
 
 
 @dataclass(slots=True, kw_only=True)
@@ -47,13 +47,15 @@ class Outlay:
     verdict: str | None = None
 
     def record(self, label: str = "") -> None:
-        Ledger(label).add(_KIND, **asdict(self) | {"at": time.time()})
+        Ledger(label).add(_OUTLAY, self)
+
+
+_OUTLAY = Row[Outlay]("monitor_run")
 
 
 def outlays(label: str | None = None) -> list[Outlay]:
     """Of one target, or of all. Oldest first."""
-    rows = all_rows(_KIND) if label is None else Ledger(label).rows(_KIND)
-    return TypeAdapter(list[Outlay]).validate_python(rows)
+    return Ledger(label).rows(_OUTLAY)
 
 
 class WeeklyBudget:

@@ -43,7 +43,7 @@ def _target(label: str, uses: Sequence[Use], end: float, weeks: int) -> dict[str
     by_week = defaultdict(list)
     for use in uses:
         by_week[int((end - use.at) // _WEEK)].append(use)
-    states = {version.run["run"]: version for version in versions_of(label)}
+    states = {version.run.run: version for version in versions_of(label)}
     merges = [
         (v.number, 1 - (end - v.since) / (weeks * _WEEK))
         for v in states.values()
@@ -63,11 +63,7 @@ def _target(label: str, uses: Sequence[Use], end: float, weeks: int) -> dict[str
         ],
         "merges": [(number, min(1.0, x)) for number, x in merges if x >= 0],
         "runs": [
-            run
-            | {
-                "day": _day(run["at"]),
-                "state": states[run["run"]].state if run["run"] in states else "",
-            }
+            (run, _day(run.at), states[run.run].state if run.run in states else "")
             for run in Ledger(label).runs()[-10:]
         ],
     }

@@ -130,7 +130,7 @@ def _of_uses(uses: Sequence[Use], signs: Signs) -> str:
 def awaiting_review(versions: Sequence[Version]) -> str | None:
     for version in versions:
         if version.is_awaiting_review:
-            place = version.run.get("pull_request") or version.run["branch"] or version.run["out"]
+            place = version.run.pull_request or version.run.branch or version.run.out
             return f"version {version.number} is waiting for review: {place}"
     return None
 
@@ -143,7 +143,7 @@ def _nothing_new(label: str, uses: Sequence[Use], settings: Settings) -> str | N
     if failures([use for use in uses if use.at > last.seen_until]) >= NEW_FAILURES:
         return None
     has_answer = any(
-        v.state == "refused" and v.run.get("comments") and v.since > last.at
+        v.state == "refused" and v.run.comments and v.since > last.at
         for v in versions_of(label)
     )
     return None if has_answer else "there is no new evidence since its last run"

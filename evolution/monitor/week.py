@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -36,10 +36,19 @@ from evolution.session import new_run_folder
 from evolution.start import start
 from evolution.store.config import Config, overridden
 from evolution.store.ledger import Ledger
+from evolution.store.rows import Row
 from evolution.system.folders import state_home
 from evolution.system.forge import Forge
 from evolution.text.lines import count
 from evolution.text.secrets import scrub
+
+
+@dataclass(frozen=True, slots=True)
+class _Told:
+    marks: list[str]
+
+
+_TOLD = Row[_Told]("told")
 
 
 class Week:
@@ -132,13 +141,10 @@ class Week:
         found = [
             f for f in self._findings if triage.is_urgent(f) and f.skill not in self._unsettled
         ]
-        marks, ledger = (
-            {fingerprint(f.skill, f.finding, sorted(f.marks)) for f in found},
-            Ledger(""),
-        )
-        told = next((set(row["marks"]) for row in reversed(ledger.rows("told"))), set())
+        marks = {fingerprint(f.skill, f.finding, sorted(f.marks)) for f in found}
+        told = next((set(row.marks) for row in reversed(Ledger().rows(_TOLD))), set())
         if marks != told:
-            ledger.add("told", marks=sorted(marks))
+            Ledger().add(_TOLD, _Told(sorted(marks)))
         if found:
             where = listed(
                 dict.fromkeys(f"{f.skill} ({f.finding.replace('_', ' ')})" for f in found)
@@ -186,7 +192,7 @@ class Week:
         seen_until = max((use.at for use in self._uses.get(label, [])), default=time.time())
         outlay = Outlay(out=str(out), evidence=evidence, seen_until=seen_until)
         settings = _with_sources(settings, has_history=label in self._uses)
-        proofs = [run["proof"] for run in ledger.runs() if run["proof"]["repeats"]]
+        proofs = [run.proof for run in ledger.runs() if run.proof["repeats"]]
         if proofs and proofs[-1]["repeats"] > 1 and not settings.repeats:
             settings = replace(settings, repeats=RETRY_REPEATS)
         self._progress.note(f"Starting a run for {label}.")

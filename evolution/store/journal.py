@@ -1,6 +1,7 @@
 """An append-only record in SQLite. Each run has one, and the ledger is another."""
 
 import json
+import os
 import sqlite3
 import threading
 import time
@@ -46,7 +47,7 @@ class Journal:
 
     def add(self, kind: str, value: Any, key: str = "") -> Any:
         """Returns the value as it will be read back."""
-        text = json.dumps(value)
+        text = json.dumps(value, default=os.fspath)
         with self._lock, explained(self.path):
             row = (time.time(), kind, key, text, _checksum(kind, key, text))[: len(self._columns)]
             self._db.execute(f"INSERT INTO log VALUES (NULL{', ?' * len(row)})", row)

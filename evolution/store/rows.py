@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Generic, TypeVar, get_args
 
 from pydantic import TypeAdapter
@@ -26,24 +27,24 @@ class Row(Generic[T]):
         return TypeAdapter(get_args(declared)[0])
 
     def add(self, journal: Journal, value: T, key: str = "") -> T:
-        journal.add(self.kind, self._codec.dump_python(value, warnings=False), key)
+        journal.add(self.kind, self.dump(value), key)
         return value
 
     def all(self, journal: Journal) -> list[T]:
-        return [self._read(journal, row) for row in journal.rows(self.kind)]
+        return [self.load(row, journal.path) for row in journal.rows(self.kind)]
 
     def get(self, journal: Journal, key: str = "") -> T | None:
         """The newest under this key."""
         row = journal.get(self.kind, key)
-        return None if row is None else self._read(journal, row)
+        return None if row is None else self.load(row, journal.path)
 
     def once(self, journal: Journal, work: Callable[[], T], key: str = "") -> T:
         """The stored result of `work`, which is done only if there is none."""
-        stored = journal.once(
-            self.kind, key, lambda: self._codec.dump_python(work(), warnings=False)
-        )
-        return self._read(journal, stored)
+        return self.load(journal.once(self.kind, key, lambda: self.dump(work())), journal.path)
 
-    def _read(self, journal: Journal, row: object) -> T:
-        with explained(journal.path):
+    def dump(self, value: T) -> Any:
+        return self._codec.dump_python(value, warnings=False)
+
+    def load(self, row: object, source: Path | None) -> T:
+        with explained(source):
             return self._codec.validate_python(row)

@@ -12,9 +12,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from evolution.domain.errors import EvolveError, InputError
+from evolution.domain.errors import EvolveError, InputError, RunError
 from evolution.store.journal import JOURNAL_NAME, explained
-from evolution.store.ledger import all_rows, fold_runs
+from evolution.store.ledger import RUN, Ledger, Run
 from evolution.store.rows import Row
 
 
@@ -35,10 +35,10 @@ REQUEST = Row[StoredRequest]("order")
 
 def all_runs() -> list[dict[str, Any]]:
     """Oldest first. A run whose folder has been deleted is left out."""
-    rows = {row["out"]: row for row in fold_runs(all_rows("run"))}
+    runs = {run.out: run for run in Ledger().runs(unfinished=True)}
     return [
-        {"target": row["target"], "started": row["at"]} | status_of(Path(out))
-        for out, row in rows.items()
+        {"target": run.target, "started": run.at} | status_of(Path(out))
+        for out, run in runs.items()
         if (Path(out) / JOURNAL_NAME).exists()
     ]
 
@@ -46,20 +46,20 @@ def all_runs() -> list[dict[str, Any]]:
 def status_of(out: Path) -> dict[str, Any]:
     """One damaged run says so, and does not keep the others from being listed."""
     try:
-        result = result_in(out) if (out / "result.json").exists() else {}
+        run = result_in(out) if (out / "result.json").exists() else Run(run="", target="")
         with _journal(out) as db:
             (rollouts,) = db.execute("SELECT count(*) FROM log WHERE kind = 'attempt'").fetchone()
     except EvolveError as error:
-        result, rollouts = {"verdict": "damaged", "summary": str(error)}, 0
-    state = "running" if is_running(out) else result.get("verdict", "stopped")
-    shown = {name: result.get(name) for name in ("summary", "branch", "pull_request")}
+        run, rollouts = Run(run="", target="", verdict="damaged", summary=str(error)), 0
+    state = "running" if is_running(out) else run.verdict or "stopped"
+    shown = {"summary": run.summary, "branch": run.branch, "pull_request": run.pull_request}
     return {"out": str(out), "state": state, "rollouts": rollouts} | shown
 
 
-def result_in(out: Path) -> dict[str, Any]:
+def result_in(out: Path) -> Run:
     try:
-        return dict(json.loads((out / "result.json").read_bytes()))
-    except (OSError, ValueError, TypeError):
+        return RUN.load(json.loads((out / "result.json").read_bytes()), None)
+    except (OSError, ValueError, RunError):
         raise InputError(f"{out} holds no finished run. `evolve status` lists the runs.") from None
 
 

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from evolution.cli.main import main
 from evolution.core import pr_builder
-from evolution.core.changes import versions
+from evolution.core.changes import install, versions
 from evolution.domain.candidate import Candidate, Origin
 from evolution.store.ledger import Ledger
 from evolution.system import checkout
@@ -44,7 +44,7 @@ def record(name, origin, old, new, out):
     facts |= {"base": base.id, "candidate": best.id, "commit": commit, "branch": branch}
     Ledger(f"files:{name}").record_run(
         best.id,
-        origin={"root": str(origin.root), "commit": origin.commit, "prefix": ""},
+        origin=origin,
         files=versions.digests(base, best),
         change=versions.change_of(base, best),
         **facts,
@@ -104,15 +104,25 @@ def test_a_text_that_was_rolled_back_alone_is_not_offered_again(merged):
 
 
 def test_outside_git_one_file_comes_back_from_the_backup(tmp_path):
-    from evolution.core.changes import install
-
     folder = tmp_path / "agent"
     write_candidate(candidate(OLD), folder)
     record("all", Origin(folder), OLD, NEW, tmp_path / "out")
-    install.apply(versions.versions_of("files:all")[0])
+    (run,) = Ledger("files:all").runs()
+    install.apply(run, tmp_path / "out")
 
     evolve("rollback", folder / "prompt.md")
     assert on_disk(folder) == NEW | {"prompt.md": OLD["prompt.md"]}
     evolve("rollback", "all")
     assert on_disk(folder) == OLD
     assert history("all") == [(1, None, "rolled back")]
+
+    install.apply(run, tmp_path / "out")
+    assert (on_disk(folder), history("all")) == (NEW, [(1, None, "merged")])
+    evolve("rollback", "all")
+    assert on_disk(folder) == OLD
+
+
+@pytest.mark.parametrize("text", ["{}", "[]", '{"run": "a", "target": "b", "origin": 3}', "{"])
+def test_a_result_that_is_not_ours_is_refused(tmp_path, text):
+    (tmp_path / "result.json").write_text(text)
+    assert "holds no finished run" in evolve("apply", tmp_path, status=2)

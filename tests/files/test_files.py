@@ -10,6 +10,7 @@ from support import runs
 from support.project import AGENT, LEARNER, RULES, SKILL, cases, snapshot
 
 from evolution.core.changes import install
+from evolution.store.runs import result_in
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.errors import InputError
 from evolution.domain.settings import Settings
@@ -261,9 +262,9 @@ def test_apply_installs_a_script_as_executable_as_it_was_scored(project):
         score_cmd="test -x n?w -a -x o?d && echo 0.9 || echo 0.1",
         proposer_cmd="echo true > new; chmod +x new old",
     )
-    version = install.version_in(Path(result["out"]))
+    out = Path(result["out"])
 
-    install.apply(version)
+    version = install.apply(result_in(out), out)
     assert os.access(folder / "new", os.X_OK) and os.access(folder / "old", os.X_OK)
     install.restore(version)
     assert not (folder / "new").exists() and not os.access(folder / "old", os.X_OK)

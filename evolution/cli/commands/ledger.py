@@ -13,7 +13,7 @@ from evolution.cli.streams import console
 from evolution.domain.errors import InputError
 
 if TYPE_CHECKING:
-    from evolution.core.changes.resource_versions import ResourceVersion
+    from evolution.core.changes.versions import Version
 
 _MOST_RUNS = 20
 
@@ -87,19 +87,16 @@ def apply(out: Path, unproven: bool) -> None:
     from evolution.core.changes import install
     from evolution.store.runs import result_in
 
-    if not result_in(out).get("suggestion"):
-        version = install.version_in(out)
-        backup = install.apply(version)
-    elif unproven:
-        version, backup = install.install_suggestion(out)
-    else:
+    if (result := result_in(out)).suggestion and not unproven:
         raise InputError(
             f"{out} holds no proven change, only a suggestion. To install it all the same: "
             f"evolve apply {shlex.quote(str(out))} --unproven"
         )
+    version = install.apply(result, out)
+    backup = install.backup_folder(result)
     what = f"version {version.number}{'' if version.is_proven else ', which is unproven,'}"
-    click.echo(f"Installed {what} in {version.origin.root}. Backup: {backup}")
-    click.echo(f"To undo it: evolve rollback {shlex.quote(version.target)}")
+    click.echo(f"Installed {what} in {version.run.origin.root}. Backup: {backup}")
+    click.echo(f"To undo it: evolve rollback {shlex.quote(version.name)}")
 
 
 @click.command(cls=Command, example="evolve rollback skill:triage")
@@ -119,27 +116,26 @@ def rollback(target: str, number: int | None) -> None:
         raise InputError(
             f"{target} has {which} that is merged. `evolve history` shows their states."
         )
-    version, whole = merged[-1], merged[-1].whole
+    version, run = merged[-1], merged[-1].run
     what = f"version {version.number} of {version.name}"
-    if whole.origin.commit:
-        branch = install.revert_branch(whole, version.files)
+    if run.origin.commit:
+        branch = install.revert_branch(version)
         click.echo(f"The branch {branch} reverts {what}. Merge it to roll back:")
-        click.echo(f"  git -C {shlex.quote(str(whole.origin.root))} merge {branch}")
+        click.echo(f"  git -C {shlex.quote(str(run.origin.root))} merge {branch}")
     else:
-        install.restore(whole, version.files)
-        click.echo(f"Restored what {whole.origin.root} held before {what}.")
-    if kept := sorted(whole.run["files"].keys() - {*version.files, *whole.undone}):
+        install.restore(version)
+        click.echo(f"Restored what {run.origin.root} held before {what}.")
+    if kept := sorted(run.files.keys() - {*version.files, *run.undone}):
         click.echo(f"The change to {', '.join(kept)} stays. It was not proved without this one.")
 
 
-def _versions(name: str) -> list["ResourceVersion"]:
+def _versions(name: str) -> list["Version"]:
     """Of a target or else of a path. A `files` target is named for a path, and there that wins."""
     from evolution.core.changes import versions
-    from evolution.core.changes.resource_versions import resource_versions, target_versions
 
     known = versions.targets()
     found = [label for label in known if name in (label, label.partition(":")[2])]
-    if found in ([], [f"files:{name}"]) and (of_path := resource_versions(name)):
+    if found in ([], [f"files:{name}"]) and (of_path := versions.versions_at(name)):
         return of_path
     if len(found) != 1:
         listed = ", ".join(found or known) or "none yet"
@@ -147,22 +143,22 @@ def _versions(name: str) -> list["ResourceVersion"]:
             f"{name!r} is not one target of the ledger, nor a path that a run has changed. "
             f"It has: {listed}."
         )
-    return target_versions(found[0])
+    return versions.refresh(found[0])
 
 
-def _described(version: "ResourceVersion") -> dict[str, Any]:
-    run = version.whole.run
+def _described(version: "Version") -> dict[str, Any]:
+    run = version.run
     copied = ("optimizer", "proposer", "summary", "proof", "branch", "pull_request", "out")
     return {
         "target": version.name,
         "version": version.number,
         "parent": version.parent,
         "state": version.state,
-        "proven": version.whole.is_proven,
-        "date": _day(run["at"]),
+        "proven": version.is_proven,
+        "date": _day(run.at),
         "changed": sorted(version.files),
-        "rolled_back": sorted(set(version.files).intersection(version.whole.undone)),
-    } | {name: run.get(name) for name in copied}
+        "rolled_back": sorted(version.files.keys() & run.undone),
+    } | {name: getattr(run, name) for name in copied}
 
 
 def _day(moment: float) -> str:

@@ -1,130 +1,137 @@
-"""Each proven change of a target, and what became of it: a fold over the ledger."""
+"""Each proven change of a target or of a path, and what became of it: a fold over the ledger."""
 
 import hashlib
 import time
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from evolution.core.pr_builder import is_ancestor
 from evolution.domain.candidate import Candidate, Origin, Target, label_of
 from evolution.domain.case import fingerprint
 from evolution.domain.check import CandidateCheck, Check
-from evolution.store.ledger import Entry, Ledger, all_rows
+from evolution.domain.errors import InputError
+from evolution.store.ledger import Ledger, Run, Sides, State
 from evolution.system.git import git_text, try_git
 
-State = Literal["proposed", "merged", "refused", "rolled back"]
 
-
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Version:
-    target: str
+    name: str
+    """A target's label or, for the part of its change that lies there, a path."""
     number: int
     parent: int | None
     """The version that this one was made from. None for a text that a person wrote."""
     state: State
-    since: float
-    run: Entry
+    run: Run
+    files: Mapping[str, Sides]
 
     @property
-    def origin(self) -> Origin:
-        stored = self.run["origin"]
-        return Origin(Path(stored["root"]), stored["commit"], stored["prefix"])
+    def since(self) -> float:
+        return self.run.since or self.run.at
 
     @property
     def is_proven(self) -> bool:
-        """A suggestion becomes a version only when it is installed."""
-        return not self.run.get("installed_at")
+        return not self.run.installed_at
 
     @property
     def is_unwanted(self) -> bool:
         return self.state in ("refused", "rolled back")
 
     @property
-    def undone(self) -> list[str]:
-        """The files that were rolled back alone."""
-        return list(self.run.get("undone", ()))
-
-    @property
     def is_demo(self) -> bool:
-        return self.origin.root.is_relative_to(self.run["out"])
+        return self.run.origin.root.is_relative_to(self.run.out)
 
     @property
     def is_awaiting_review(self) -> bool:
         """To decline a change that has no pull request, delete its branch or its run's folder."""
-        if self.state != "proposed" or self.run.get("pull_request"):
+        run, root = self.run, self.run.origin.root
+        if self.state != "proposed" or run.pull_request:
             return self.state == "proposed"
-        if branch := self.run["branch"]:
-            root = self.origin.root
-            return root.is_dir() and bool(git_text(root, "branch", "--list", branch))
-        return Path(self.run["out"]).exists()
+        if run.branch:
+            return root.is_dir() and bool(git_text(root, "branch", "--list", run.branch))
+        return Path(run.out).exists()
 
-    def mark(self, state: State, **facts: object) -> None:
-        if state != self.state:
-            facts |= {
-                "state": state,
-                "since": self._took_effect() if state == "merged" else time.time(),
-            }
-        if any(self.run.get(name) != value for name, value in facts.items()):
-            Ledger(self.target).record_run(self.run["run"], **facts)
 
-    def _took_effect(self) -> float:
-        """A merge may be noticed a week late, so its commit's date is used where there is one."""
-        origin = self.origin
-        if origin.commit and origin.root.is_dir():
-            paths = [origin.prefix + name for name in self.run["files"]]
-            log = git_text(origin.root, "log", "-1", "--first-parent", "--format=%ct", "--", *paths)
-            if log and int(log) >= int(self.run["at"]):
-                return float(max(int(log), self.run["at"]))
-        return time.time()
+def mark(run: Run, state: State, **facts: object) -> None:
+    if state != run.state:
+        facts |= {"state": state, "since": _took_effect(run) if state == "merged" else time.time()}
+    if any(getattr(run, name) != value for name, value in facts.items()):
+        Ledger(run.target).record_run(run.run, **facts)
+
+
+def _took_effect(run: Run) -> float:
+    """A merge may be noticed a week late, so its commit's date is used where there is one."""
+    origin = run.origin
+    if origin.commit and origin.root.is_dir():
+        paths = [origin.prefix + name for name in run.files]
+        log = git_text(origin.root, "log", "-1", "--first-parent", "--format=%ct", "--", *paths)
+        if log and int(log) >= int(run.at):
+            return max(float(log), run.at)
+    return time.time()
 
 
 def targets() -> list[str]:
-    return sorted({row["target"] for row in all_rows("run")})
+    return sorted({run.target for run in Ledger().runs(unfinished=True)})
 
 
 def versions_of(target: str) -> list[Version]:
     found: list[Version] = []
-    for run in sorted(Ledger(target).runs(), key=lambda run: run.get("installed_at") or run["at"]):
-        if run.get("installed_at") or (
-            run["verdict"] in ("improved", "shorter") and run["optimizer"]
-        ):
-            parents = [
-                version.number for version in found if version.run["candidate"] == run["base"]
-            ]
-            found.append(
-                Version(
-                    target=target,
-                    number=len(found) + 1,
-                    parent=max(parents, default=None),
-                    state=run.get("state", "proposed"),
-                    since=run.get("since") or run["at"],
-                    run=run,
-                )
-            )
+    for run in sorted(Ledger(target).runs(), key=lambda run: run.installed_at or run.at):
+        if run.installed_at or run.found_a_gain:
+            parent = max((v.number for v in found if v.run.candidate == run.base), default=None)
+            found.append(Version(target, len(found) + 1, parent, run.state, run, run.files))
     return found
+
+
+def versions_at(path: str) -> list[Version]:
+    """Of one file or folder, whichever runs changed it and whatever else they changed.
+
+    `path` starts at the current folder or, failing that, at the top of a repository.
+    """
+    runs = [version.run for label in targets() for version in versions_of(label)]
+    place = Path(path).expanduser().resolve()
+    if not any(_files_at(run, place) for run in runs):
+        places = {r.origin.root / path for r in runs if _files_at(r, r.origin.root / path)}
+        if len(places) > 1:
+            listed = ", ".join(sorted(map(str, places)))
+            raise InputError(f"{path} is in several repositories. Name one of: {listed}")
+        place = next(iter(places), place)
+    labels = {run.target for run in runs if _files_at(run, place)}
+    found: list[Version] = []
+    for run in sorted((v.run for label in labels for v in refresh(label)), key=lambda r: r.at):
+        if files := _files_at(run, place):
+            old = {sides.before for sides in run.files.values()} - {None}
+            parents = (v.number for v in found if any(s.after in old for s in v.files.values()))
+            state = "rolled back" if files.keys() <= set(run.undone) else run.state
+            found.append(Version(path, len(found) + 1, max(parents, default=None), state, run, files))
+    return found
+
+
+def _files_at(run: Run, place: Path) -> dict[str, Sides]:
+    top = run.origin.root / run.origin.prefix
+    return {name: sides for name, sides in run.files.items() if (top / name).is_relative_to(place)}
 
 
 def refresh(target: str) -> list[Version]:
     """Notice merges and rollbacks in the files on this machine. Contacts nobody."""
     for version in versions_of(target):
+        run, origin = version.run, version.run.origin
+        old = {name: sides.before for name, sides in run.files.items()}
+        new = {name: sides.after for name, sides in run.files.items()}
         # Until a merge on GitHub has been pulled, the old text here is no sign of a rollback.
-        was_here = version.run.get("seen_here") or _holds(version, "after", "commit")
-        if was_here and version.state != "rolled back":
-            undone = _undone_files(version)
-            is_back = len(undone) == len(version.run["files"]) or _holds(
-                version, "before", "revert"
+        if run.state != "rolled back" and (run.seen_here or _holds(origin, run.commit, new)):
+            undone = tuple(
+                name
+                for name in (old if len(old) > 1 else ())
+                if name in run.undone or _holds(origin, run.reverts.get(name), {name: old[name]})
             )
-            version.mark("rolled back" if is_back else "merged", seen_here=True, undone=undone)
-        elif (
-            version.state == "proposed"
-            and version.run["branch"]
-            and version.origin.root.is_dir()
-            and not version.is_awaiting_review
-        ):
-            version.mark("refused")
+            is_back = len(undone) == len(old) or _holds(origin, run.revert, old)
+            mark(run, "rolled back" if is_back else "merged", seen_here=True, undone=undone)
+        elif run.state == "proposed" and run.branch and origin.root.is_dir():
+            mark(run, "proposed" if version.is_awaiting_review else "refused")
     return versions_of(target)
 
 
@@ -132,15 +139,12 @@ def digest(data: bytes | None) -> str | None:
     return None if data is None else hashlib.sha256(data).hexdigest()
 
 
-def digests(base: Candidate, candidate: Candidate) -> dict[str, Entry]:
-    """Of each changed file's two sides and, if its mode changed, whether it became executable."""
-    files: dict[str, Entry] = {
-        name: {"before": digest(base.files.get(name)), "after": digest(candidate.files.get(name))}
+def digests(base: Candidate, candidate: Candidate) -> dict[str, Sides]:
+    modes = {name: name in candidate.executable for name in base.executable ^ candidate.executable}
+    return {
+        name: Sides(digest(base.files.get(name)), digest(candidate.files.get(name)), modes.get(name))
         for name in candidate.changed_from(base)
     }
-    for name in files.keys() & (base.executable ^ candidate.executable):
-        files[name]["executable"] = name in candidate.executable
-    return files
 
 
 def change_of(base: Candidate, candidate: Candidate) -> str:
@@ -154,7 +158,7 @@ def change_of(base: Candidate, candidate: Candidate) -> str:
 
 def review_gates(target: Target) -> list[CandidateCheck]:
     """None until a person has turned one of the target's changes down."""
-    is_needed = any(version.is_unwanted or version.undone for version in refresh(label_of(target)))
+    is_needed = any(v.is_unwanted or v.run.undone for v in refresh(label_of(target)))
     return [partial(review_check, target)] if is_needed else []
 
 
@@ -164,17 +168,16 @@ def review_check(target: Target, candidate: Candidate) -> Check:
     own = [
         version
         for version in versions_of(label_of(target))
-        if version.origin.root == target.origin.root or version.run.get("pull_request")
+        if version.run.origin.root == target.origin.root or version.run.pull_request
     ]
-    unwanted = [version for version in own if version.is_unwanted]
-    change = change_of(target.base, candidate)
-    if same := next((version for version in unwanted if version.run["change"] == change), None):
+    change, now = change_of(target.base, candidate), digests(target.base, candidate)
+    if same := next((v for v in own if v.is_unwanted and v.run.change == change), None):
         return Check(
             "review", "failed", f"it is the change of version {same.number}, which was {same.state}"
         )
     for version in own:
-        for name in set(version.undone).intersection(candidate.changed_from(target.base)):
-            if digest(candidate.files.get(name)) == version.run["files"][name]["after"]:
+        for name in now.keys() & version.run.undone:
+            if now[name].after == version.files[name].after:
                 return Check(
                     "review", "failed", f"it makes the change to {name} that was rolled back"
                 )
@@ -182,8 +185,7 @@ def review_check(target: Target, candidate: Candidate) -> Check:
 
 
 def review_comments(label: str) -> list[str]:
-    said = [text for version in versions_of(label) for text in version.run.get("comments", ())]
-    return said[-10:]
+    return [text for version in versions_of(label) for text in version.run.comments][-10:]
 
 
 def _lines(data: bytes) -> Counter[str]:
@@ -191,28 +193,16 @@ def _lines(data: bytes) -> Counter[str]:
     return Counter(filter(None, lines))
 
 
-def _undone_files(version: Version) -> list[str]:
-    def is_undone(name: str, sides: Entry) -> bool:
-        alone = {"files": {name: sides}, "revert": version.run.get("reverts", {}).get(name)}
-        return _holds(replace(version, run=version.run | alone), "before", "revert")
-
-    if len(files := version.run["files"].items()) == 1:
-        return []
-    return [name for name, sides in files if name in version.undone or is_undone(name, sides)]
-
-
-def _holds(version: Version, side: str, commit_field: str) -> bool:
-    """Whether the target now has the commit or, as after a squash, just that side's bytes."""
-    origin, files = version.origin, version.run["files"]
+def _holds(origin: Origin, commit: str | None, files: Mapping[str, str | None]) -> bool:
+    """Whether the target now has the commit or, as after a squash, files with these digests."""
     if not origin.root.is_dir():
         return False
-    commit = version.run.get(commit_field)
     # Looking at the version's own branch is no merge.
     if origin.commit and git_text(origin.root, "branch", "--show-current").startswith("evolve/"):
         return False
     if commit and is_ancestor(origin.root, commit, "HEAD"):
         return True
-    return all(digest(current_bytes(origin, name)) == sides[side] for name, sides in files.items())
+    return all(digest(current_bytes(origin, name)) == wanted for name, wanted in files.items())
 
 
 def current_bytes(origin: Origin, name: str) -> bytes | None:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection
 
 from evolution.core.proof.interval import ALPHA
-from evolution.store.ledger import Ledger, all_rows
+from evolution.store.ledger import HOLDOUT_USE, Ledger
 
 RETRY_ALLOWANCE = 0.02
 YEARLY_ALLOWANCE = 0.10
@@ -26,13 +26,13 @@ def attended_alpha(ledger: Ledger, questions: Collection[str], compared: str | N
     A proven gain ends the series, and so does a holdout that has doubled.
     """
     asked, tries = set(questions), 0
-    verdicts = {run["run"]: run["verdict"] for run in ledger.runs()}
-    for use in ledger.rows("holdout_use"):
-        is_the_same = 2 * len(asked.intersection(use["questions"])) > len(asked)
+    verdicts = {run.run: run.verdict for run in ledger.runs()}
+    for use in ledger.rows(HOLDOUT_USE):
+        is_the_same = 2 * len(asked.intersection(use.questions)) > len(asked)
         # A comparison that failed showed nothing. A search may be under way beside this one.
-        has_told = compared is None or use["run"] in verdicts
-        if is_the_same and has_told and use.get("compared") == compared:
-            tries = 0 if verdicts.get(use["run"]) in ("improved", "shorter") else tries + 1
+        has_told = compared is None or use.run in verdicts
+        if is_the_same and has_told and use.compared == compared:
+            tries = 0 if verdicts.get(use.run) in ("improved", "shorter") else tries + 1
     return retry_alpha(tries)
 
 
@@ -48,6 +48,6 @@ def alpha_for(was_used: bool, fresh_this_year: int, runs_a_week: int) -> float:
 
 
 def unattended_alpha(ledger: Ledger, questions: Collection[str], runs_a_week: int) -> float:
-    recent = [use for use in all_rows("holdout_use") if time.time() - use["at"] < _YEAR_SECONDS]
-    fresh = sum(use["alpha"] == FRESH_ALPHA for use in recent)
+    recent = [use for use in Ledger().rows(HOLDOUT_USE) if time.time() - use.at < _YEAR_SECONDS]
+    fresh = sum(use.alpha == FRESH_ALPHA for use in recent)
     return alpha_for(bool(ledger.holdout_users(questions)), fresh, runs_a_week)

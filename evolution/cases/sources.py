@@ -181,9 +181,7 @@ def _combined(session: Session, target: Target, found: dict[str, list[Case]]) ->
 
 def _wanted(target: Target, least: int) -> int:
     """Enough for the largest holdout that a proof has asked for, so that no case is ever lost."""
-    needed = max(
-        (run.cases_needed or 0 for run in Ledger(label_of(target)).runs()), default=0
-    )
+    needed = max((run.cases_needed or 0 for run in Ledger(label_of(target)).runs()), default=0)
     with_room = math.ceil((needed + 2 * math.sqrt(needed)) / HOLDOUT_SHARE)
     return min(MOST_WRITTEN_CASES, max(least, with_room))
 

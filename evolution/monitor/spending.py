@@ -5,10 +5,8 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
-
-from pydantic import TypeAdapter
 
 from evolution.cases.history.exchange import Exchange
 from evolution.domain.errors import BudgetSpent, CallError, InputError

@@ -143,8 +143,7 @@ def _nothing_new(label: str, uses: Sequence[Use], settings: Settings) -> str | N
     if failures([use for use in uses if use.at > last.seen_until]) >= NEW_FAILURES:
         return None
     has_answer = any(
-        v.state == "refused" and v.run.comments and v.since > last.at
-        for v in versions_of(label)
+        v.state == "refused" and v.run.comments and v.since > last.at for v in versions_of(label)
     )
     return None if has_answer else "there is no new evidence since its last run"
 

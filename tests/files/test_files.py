@@ -10,13 +10,13 @@ from support import runs
 from support.project import AGENT, LEARNER, RULES, SKILL, cases, snapshot
 
 from evolution.core.changes import install
-from evolution.store.runs import result_in
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.errors import InputError
 from evolution.domain.settings import Settings
 from evolution.files.measuring import lower_bound
 from evolution.files.objective import read_objective
 from evolution.files.target import FilesTarget
+from evolution.store.runs import result_in
 from evolution.system import sandbox
 
 MODULE = "evolution.files.evolve_files"

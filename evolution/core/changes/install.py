@@ -20,10 +20,14 @@ from evolution.system.git import git, git_text, try_git
 def apply(result: Run, out: Path) -> Version:
     """Write the bytes in a run's folder, which may have been moved, over the target's files."""
     if not (result.found_a_gain or result.suggestion):
-        raise InputError(f"{out} holds no proven change to install. Its verdict is {result.verdict}.")
+        raise InputError(
+            f"{out} holds no proven change to install. Its verdict is {result.verdict}."
+        )
     ledger = Ledger(result.target)
     if (run := next((run for run in ledger.runs() if run.run == result.run), None)) is None:
-        raise InputError(f"The ledger in {state_home()} lacks this run. Set EVOLUTION_HOME as it was.")
+        raise InputError(
+            f"The ledger in {state_home()} lacks this run. Set EVOLUTION_HOME as it was."
+        )
     if result.origin.commit and not result.suggestion:
         raise InputError(f"This result is in git. Merge its branch instead: {run.branch}")
     # A suggestion has no branch, so in git too it is written over the files.
@@ -39,7 +43,9 @@ def restore(version: Version) -> None:
     """Undo `apply`, for the version's files."""
     run = version.run
     back = {
-        name: Sides(sides.after, sides.before, None if sides.executable is None else not sides.executable)
+        name: Sides(
+            sides.after, sides.before, None if sides.executable is None else not sides.executable
+        )
         for name, sides in version.files.items()
         if name not in run.undone
     }

@@ -106,7 +106,9 @@ def versions_at(path: str) -> list[Version]:
             old = {sides.before for sides in run.files.values()} - {None}
             parents = (v.number for v in found if any(s.after in old for s in v.files.values()))
             state = "rolled back" if files.keys() <= set(run.undone) else run.state
-            found.append(Version(path, len(found) + 1, max(parents, default=None), state, run, files))
+            found.append(
+                Version(path, len(found) + 1, max(parents, default=None), state, run, files)
+            )
     return found
 
 
@@ -142,7 +144,9 @@ def digest(data: bytes | None) -> str | None:
 def digests(base: Candidate, candidate: Candidate) -> dict[str, Sides]:
     modes = {name: name in candidate.executable for name in base.executable ^ candidate.executable}
     return {
-        name: Sides(digest(base.files.get(name)), digest(candidate.files.get(name)), modes.get(name))
+        name: Sides(
+            digest(base.files.get(name)), digest(candidate.files.get(name)), modes.get(name)
+        )
         for name in candidate.changed_from(base)
     }
 

@@ -6,6 +6,7 @@ loses elsewhere, and a tie will do.
 
 import contextlib
 import random
+from collections.abc import Sequence
 
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
@@ -29,7 +30,7 @@ def first_look(lab: Lab) -> int:
 
 def holds_up(lab: Lab, candidate: Candidate) -> bool:
     """If a limit ends it, the candidate is judged on the cases that it has met."""
-    cases, done = _in_order(lab, candidate), 0
+    cases, done = in_order(lab, edits.changed_lines(lab.target, lab.base, candidate)), 0
     step = max(first_look(lab), lab.settings.workers) // 2
     with contextlib.suppress(BudgetSpent):
         while done < len(cases):
@@ -49,8 +50,7 @@ def _net(lab: Lab, candidate: Candidate) -> float:
     return round(gain * scored, 6)
 
 
-def _in_order(lab: Lab, candidate: Candidate) -> list[Case]:
-    """Those that the edits seem to be about come first: elsewhere, little but noise shows."""
-    lines = edits.changed_lines(lab.target, lab.base, candidate)
+def in_order(lab: Lab, lines: Sequence[str]) -> list[Case]:
+    """Those that the lines seem to be about come first: elsewhere, little but noise shows."""
     others = random.Random(lab.settings.seed).sample(lab.val, len(lab.val))
     return list({c.key: c for c in Relevance(lab.val).nearest(lines, others) + others}.values())

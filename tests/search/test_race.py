@@ -382,3 +382,36 @@ def test_pruning_leaves_no_words_without_their_steps_and_no_paragraphs_run_toget
     added = f"{steps}\n{RULES}\nSmile.\n\n"
     run = Bench(agent=agent, edit=lambda text, _: added + text).run()
     assert run.text == f"{steps}\n{RULES}\n{START}"
+
+
+def with_causes(causes, slips_once=()):
+    """Each line mends every failure of one cause, and shares no word with any request."""
+    numbers, to_slip = itertools.count(), set(slips_once)
+
+    def cause_of(request):
+        return "xy"[int(request.split()[4]) % causes]
+
+    def agent(text, request):
+        is_mended = f"Heed{cause_of(request)}" in text
+        if is_mended and (number := int(request.split()[4])) in to_slip:
+            to_slip.remove(number)
+            return "unknown"
+        return DOCKS[request.split()[0]] if is_mended else "unknown"
+
+    def edit(text, brief):
+        return f"{text}\nHeed{cause_of(brief.evidence[0].case.task_input)}{next(numbers)}.\n"
+
+    return Bench(agent, edit, rows=cases(24, 12, 24))
+
+
+@pytest.mark.parametrize("optimizer", ["gepa", "race"])
+@pytest.mark.parametrize("causes", [1, 2])
+def test_edits_written_at_once_for_one_cause_ship_as_one(optimizer, causes):
+    run = with_causes(causes).run(optimizer=optimizer)
+    mended = sorted(line[4] for line in lines_added(run) if line.strip())
+    assert (run.verdict.name, mended) == ("improved", list("xy"[:causes]))
+
+
+def test_a_slip_on_a_mended_case_earns_no_second_edit():
+    run = with_causes(1, slips_once=range(16, 24)).run(workers=1)
+    assert (run.text.count("Heed"), run.lab.history.proposals) == (1, 1)

@@ -140,9 +140,10 @@ def _failing(beliefs: Beliefs, known: dict[str, Belief], cases: Sequence[Case]) 
 def _may_be_a_slip(lead: Belief, known: dict[str, Belief]) -> bool:
     """Where most cases fail, a failure is seldom luck, and the race will show if it was."""
     seen = [belief.seen for belief in known.values() if belief.seen is not None]
-    if fmean(seen) < _MOSTLY_PASSING:
+    if fmean(seen) < _MOSTLY_PASSING or lead.own >= _MOST_LOOKS:
         return False
-    return lead.own < _MOST_LOOKS and not (lead.own and _shortfall(lead) >= _FAILING)
+    is_thin = bool(lead.variance) and (lead.weight < 2 or lead.has_passed)
+    return not lead.own or is_thin or _shortfall(lead) < _FAILING
 
 
 def _shortfall(belief: Belief) -> float:

@@ -110,6 +110,11 @@ class Beliefs:
         """The share of unrelated, passing cases that an edit breaks."""
         return (self.tally["moved"] + 0.5) / (self.tally["checked"] + 20)
 
+    @property
+    def has_spilled_over(self) -> bool:
+        """An edit has been seen to fix a case that its words do not point to."""
+        return bool(self.tally["spills"])
+
     def looks_hopeless(self, case: Case) -> bool:
         """An edit has failed it, in a run where a second edit for a case seldom does better."""
         retries_pay = self.tally["retries"] < 3 + 4 * self.tally["good_retries"]
@@ -142,6 +147,10 @@ class Beliefs:
                     for n, rollout in self._recent[case.key]
                     if since <= n <= version
                 ]
+            # Where edits reach further than their words, an old failure says little.
+            inherited = [r for _, r in weighted if r.candidate_id != candidate.id]
+            if self.has_spilled_over and not any(r.passed for r in inherited):
+                weighted = [(share, r) for share, r in weighted if r.candidate_id == candidate.id]
         return self._summary(candidate, weighted)
 
     def catch_up(self) -> None:

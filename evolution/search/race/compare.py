@@ -30,6 +30,8 @@ _FLIPPED = 0.9
 _MANY_IDLE = 6
 _ENOUGH_INHERITED = 1.5
 """With less weight than this from earlier heads, the old side is run itself."""
+_OF_A_PATCHY_CASE = 4
+"""Rollouts of an old side that has passed the case, before its failures are more than slips."""
 
 
 def compare(
@@ -66,6 +68,10 @@ def has_idle_workers(lab: Lab) -> bool:
     return lab.adviser.retry.pace.free >= _MANY_IDLE and lab.budget.rollouts_to_spare is None
 
 
+def _has_passed(lab: Lab, candidate: Candidate, case: Case) -> bool:
+    return any(rollout.passed for rollout in lab.evaluator.known(candidate, case))
+
+
 def _weigh(
     lab: Lab, beliefs: Beliefs, old: Candidate, new: Candidate, case: Case, bar: Bar
 ) -> tuple[float | None, list[Trial]]:
@@ -98,6 +104,8 @@ def _weigh(
     if is_open and has_idle_workers(lab):
         return gap, more(new, times=2) + more(*[old] * (before.own < 2))
     if not before.own and (gap < 0 or before.weight < _ENOUGH_INHERITED):
+        return gap, more(old)
+    if noise and gap > 0 and before.own < _OF_A_PATCHY_CASE and _has_passed(lab, old, case):
         return gap, more(old)
     if noise and len(rollouts) < max(bar.to_differ, 2 * beliefs.may_be_steady):
         return gap, more(new)

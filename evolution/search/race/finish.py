@@ -77,9 +77,11 @@ def _does_as_well(lab: Lab, earlier: Candidate, latest: Candidate) -> bool:
 
 def _lost_something(lab: Lab, smallest: Candidate, whole: Candidate, pruning: Pruning) -> bool:
     """A hunk that no training case needs may still be needed by others."""
-    cases = lab.val
-    if not Beliefs.of(lab).is_steady:
-        cases = Relevance(lab.val).nearest(pruning.dropped_lines(), lab.val)[:_MOST_NEAR]
+    beliefs, lines = Beliefs.of(lab), pruning.dropped_lines()
+    if beliefs.is_steady or beliefs.has_spilled_over:
+        cases = validation.in_order(lab, lines)[: _MOST_NEAR * (1 + beliefs.is_steady)]
+    else:
+        cases = Relevance(lab.val).nearest(lines, lab.val)[:_MOST_NEAR]
     with contextlib.suppress(BudgetSpent):
         rollouts = zip(cases, lab.measure(smallest, cases), strict=True)
         failed = [case for case, rollout in rollouts if not rollout.passed]

@@ -5,6 +5,7 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
@@ -29,6 +30,7 @@ _BARE_TURN, _A_CHECK, _NEAR_FUTURE = 5, 3, 10
 """In rollouts. Under a tight limit, the proposals to come go before checks of the last one."""
 _MOST_NEAR, _UNSHOWN_AIMS = 8, 2
 _KEPT_LINES = 200
+_IN_A_ROW = 3
 
 
 @dataclass
@@ -100,12 +102,23 @@ def accept(lab: Lab, node: Node) -> Outcome:
         wins = sum(heat.run(contested, Bar())) > 0
         return heat.outcome(wins, f"it {'beat' if wins else 'lost to'} an edit of the same lines")
     touched = {key for o in since for kind in ("fixed", "doubted") for key in o.notes[kind]}
-    if all(case.key in touched for case in fixed):
-        assert edit.candidate
-        gaps = compare(lab, edit.candidate, heat.parent, fixed, _AIMED)
-        if min(gaps.values(), default=0) >= 0:
-            return heat.outcome(False, "another edit had fixed its cases meanwhile")
+    if not all(case.key in touched for case in fixed):
+        # Failures that share no word may share a cause, and then one edit mends them all.
+        if not (Beliefs.of(lab).has_spilled_over or _keeps_passing(lab, heat.parent, fixed)):
+            return screening
+        heat.tally["spills"] += 1
+    assert edit.candidate
+    if min(compare(lab, edit.candidate, heat.parent, fixed, _AIMED).values(), default=0) >= 0:
+        return heat.outcome(False, "another edit had fixed its cases meanwhile")
     return screening
+
+
+def _keeps_passing(lab: Lab, candidate: Candidate, cases: Sequence[Case]) -> bool:
+    """One rollout at a time, since the first usually fails."""
+    trials = islice(((candidate, case, n) for n in range(_IN_A_ROW) for case in cases), _IN_A_ROW)
+    with contextlib.suppress(BudgetSpent):
+        return all(lab.run([trial])[0].passed for trial in trials)
+    return False
 
 
 def _checks(lab: Lab) -> int:

@@ -82,7 +82,8 @@ class Pruning:
         """What it fixed in a race of its own, if nothing since has put that in doubt."""
         lab, beliefs = self._lab, Beliefs.of(self._lab)
         own = [n for n, notes in enumerate(self._won) if notes["lines"] == list(edit.lines)]
-        if len(own) != 1 or beliefs.is_steady:  # Then trying it again costs next to nothing.
+        # With a steady agent, trying it again costs next to nothing.
+        if len(own) != 1 or beliefs.is_steady or beliefs.has_spilled_over:
             return []
         fixed = set(self._won[own[-1]]["fixed"])
         for later in self._won[own[-1] + 1 :]:
@@ -96,6 +97,9 @@ class Pruning:
         won = [notes for notes in self._won if lines.intersection(notes["lines"])] or self._won
         keys = {key for notes in won for key in notes["fixed"]}
         fixed = [case for case in lab.train if case.key in keys]
+        if Beliefs.of(lab).has_spilled_over:
+            failed = [c for c in lab.train if lab.score(lab.base, c) == 0 and c not in fixed]
+            return [*fixed, *failed][:_MOST_CASES]
         near = self._near(edit)
         closest = [case for case in near if case.key in keys]
         if not Beliefs.of(lab).has_varied:  # Each case then costs one rollout.

@@ -7,9 +7,13 @@ _CONTEXT_TOKENS = 16_384
 _MOST_THREADS = 8
 
 
-def threads_for(cores: int, load: float) -> int:
+def _idle_cores() -> int:
     """Threads meet after every step, so one that shares its core holds up all the others."""
-    return max(1, min(_MOST_THREADS, round(cores - load)))
+    import psutil
+
+    busy = psutil.cpu_percent(interval=0.5, percpu=True)  # The load average lags by minutes.
+    ours = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else len(busy)
+    return int(min(ours, round(len(busy) - sum(busy) / 100)))
 
 
 def main(weights: str) -> None:
@@ -31,9 +35,8 @@ def main(weights: str) -> None:
     # one again, the server then looks among the prompts that it has kept in memory.
     params.slot_prompt_similarity, params.cache_ram_mib = 0.9, 256
     params.verbosity = 1
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     given = os.environ.get("EVOLUTION_LOCAL_THREADS")
-    threads = int(given or threads_for(cores or 1, os.getloadavg()[0]))
+    threads = int(given or max(1, min(_MOST_THREADS, _idle_cores())))
     for cpu in (params.cpuparams, params.cpuparams_batch):
         cpu.n_threads, cpu.poll = threads, 0
     server = xllamacpp.Server(params)

@@ -19,7 +19,6 @@ from evolution.domain.world import Copied, Recorded, StandIn
 from evolution.session import Session
 from evolution.system import copies, left_behind, process, sandbox, stand_ins
 from evolution.system.folders import write_candidate
-from evolution.text.shell import program_of
 
 GIT_IDENTITY = {
     f"GIT_{who}_{what}": value
@@ -33,6 +32,7 @@ _SAME_GIT = GIT_IDENTITY | {
     "GIT_CONFIG_GLOBAL": "/dev/null",
 }
 _MAX_SETUP_MEMORY_BYTES = 4 * 2**30
+_PROGRAM = re.compile(r"[\s*]*(\w[\w.+-]*)(?:[\s*]|$)")
 
 
 class BrokenCase(CallError):
@@ -54,7 +54,7 @@ class Scene:
 
     @classmethod
     def of(cls, case: Case) -> "Scene":
-        asked = (program_of(a.value) for a in case.asserts or () if a.kind == "ran")
+        asked = (_PROGRAM.match(a.value) for a in case.asserts or () if a.kind == "ran")
         return cls(
             task=case.task,
             where=case.where or case.id or "a case",
@@ -62,7 +62,7 @@ class Scene:
             is_users_own=case.source == "golden" and case.is_approved,
             commands=(*case.commands, *stand_ins_for(case.recorded)),
             follow_ups=case.follow_ups,
-            watched=frozenset(name for name in asked if re.fullmatch(r"\w[\w.+-]*", name)),
+            watched=frozenset(found[1] for found in asked if found),
         )
 
 

@@ -90,7 +90,7 @@ def _commands(name: str, value: Any) -> tuple[StandIn, ...]:
     example, stand_ins = '{"match": "gh pr view *", "stdout": "text"}', []
     for item in _items(name, value, ("match", "stdout", "stderr", "exit"), example):
         match = as_text(f"{name}.match", item["match"]).strip()
-        program = match.split()[0]
+        program = StandIn(match).program
         if not re.fullmatch(r"\w[\w.+-]*", program) or program in _BUILT_INS:
             raise ValueError(
                 f"the `match` {match!r} must start with a program's bare name, and not one of the "

@@ -3,14 +3,13 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from evolution.domain.rollout import Reply
 from evolution.domain.world import Assertion
 from evolution.system.left_behind import matching, text_at, within
 from evolution.text.lines import shorten, with_line_feeds
-from evolution.text.shell import simple_commands
+from evolution.text.shell import fits, simple_commands
 
 COMPLAINED_OF = " That is what the person complains of."
 _SHOULD = {
@@ -29,7 +28,7 @@ def failure(assertion: Assertion, reply: Reply, folder: Path) -> str | None:
     shown = shorten(value, 500)  # With its backslashes doubled, a regex would be another.
     quoted = f'"{shown}"' if kind == "regex" else json.dumps(shown, ensure_ascii=False)
     if kind == "ran":
-        holds = any(fnmatchcase(line, value.strip()) for line in command_lines(reply))
+        holds = any(fits(line, value.strip()) for line in command_lines(reply))
         wanted = f"The agent {should} run {quoted}."
     elif kind == "file-exists":
         holds = any(within(folder, name) for name in matching(folder, path or value))

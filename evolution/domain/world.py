@@ -21,7 +21,7 @@ class StandIn:
 
     @property
     def program(self) -> str:
-        return self.match.split()[0]
+        return self.match.split()[0].partition("*")[0]
 
 
 @dataclass(frozen=True, slots=True)

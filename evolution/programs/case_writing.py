@@ -55,7 +55,7 @@ command need no world.
 Answer in this form:
 {{"worlds": [{{"world_id": "a",
    "files": {{"relative/path": "content"}},
-   "setup": "a shell script",
+   "setup": "a script for POSIX sh, not bash",
    "commands": [{{"match": "gh pr view *", "stdout": "what it prints"}}]}}],
  "cases": [{{"task_input": "the request", "world": "a",
    "assert": [{{"type": "icontains", "value": "text"}}]}}]}}

@@ -150,9 +150,20 @@ def own_python() -> tuple[Path, ...]:
     return tuple(python_folders(sys.executable))
 
 
+# A venv may take its packages from another, by a .pth file or by links.
+_OWN_FOLDERS = """
+import glob, os, sys
+sites = [path for path in sys.path if path.endswith("-packages")]
+held = [path for site in sites for path in glob.glob(site + "/*") if os.path.islink(path)]
+sites += sorted({os.path.dirname(os.path.realpath(path)) for path in held})
+sites = [site for site in sites if site.endswith("-packages") and os.path.isdir(site)]
+print(sys.prefix, sys.base_prefix, *sites, sep="\\n")
+"""
+
+
 def python_folders(python: str | os.PathLike[str]) -> list[Path]:
     """What an interpreter must be able to read: its venv, and the Python behind that."""
-    ask = [str(python), "-I", "-B", "-c", "import sys; print(sys.prefix); print(sys.base_prefix)"]
+    ask = [str(python), "-I", "-B", "-c", _OWN_FOLDERS]
     done = process.run(ask, cwd=Path("/"), timeout=60)
     if done.status:
         raise InputError(f"{python} does not work as a Python interpreter: {done.tail()}")

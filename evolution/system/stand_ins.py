@@ -14,12 +14,12 @@ import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from evolution.domain.errors import CallError
 from evolution.domain.world import StandIn, StandInCall
 from evolution.system.folders import scratch_folder, write_script
+from evolution.text.shell import fits
 
 _PYTHON = Path(sys.executable).resolve()
 READABLE = tuple({Path(sys.base_prefix), Path(sys.base_prefix).resolve(), _PYTHON} - {Path.home()})
@@ -60,7 +60,7 @@ class Served:
         if all(program != answer.program for answer in self.answers):
             self.watched.append(line)
             return StandIn(line)
-        found = next((a for a in self.answers if fnmatchcase(line, a.match)), None)
+        found = next((a for a in self.answers if fits(line, a.match)), None)
         output = found.stdout + found.stderr if found else ""
         self.calls.append(StandInCall(line, found is not None, output))
         return found or StandIn(line, "", f"{program}: this call is not available here\n", 1)

@@ -3,6 +3,9 @@
 import re
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from itertools import dropwhile
 from posixpath import basename
 
 _MAX_CHARS = 20_000
@@ -13,6 +16,7 @@ _WORD = re.compile(
 )
 _SUBSTITUTED = re.compile(r"\$\(([^()]*)\)")
 _LEADING = re.compile(r"if|then|else|elif|do|while|until|time|sudo|env|exec|[!{}]|\w+=[\s\S]*")
+_WRAPPERS, _OF_A_WRAPPER = ("timeout", "xargs", "nice", "nohup"), re.compile(r"[-\d{]")
 
 
 def simple_commands(line: str) -> Iterator[str]:
@@ -38,6 +42,14 @@ def program_of(command: str) -> str:
     return command.strip().partition(" ")[0]
 
 
+def fits(command: str, pattern: str) -> bool:
+    """The pattern may be written as one types it: with quotes, or with its program's folder."""
+    words = pattern
+    with suppress(ValueError):
+        words = re.sub(r"^[\w./~-]*/(?=\w)", "", " ".join(shlex.split(pattern)))
+    return fnmatchcase(command, pattern) or fnmatchcase(command, words)
+
+
 def _commands_in(words: list[str]) -> Iterator[str]:
     if not words:
         return
@@ -45,3 +57,5 @@ def _commands_in(words: list[str]) -> Iterator[str]:
     yield " ".join([program, *words[1:]])
     if program in ("sh", "bash", "zsh") and len(words) > 2 and words[1] in ("-c", "-lc"):
         yield from simple_commands(words[2])
+    elif program in _WRAPPERS:
+        yield from _commands_in(list(dropwhile(_OF_A_WRAPPER.match, words[1:])))

@@ -19,6 +19,7 @@ from evolution.domain.errors import InputError
 from evolution.domain.settings import Settings
 from evolution.skills.find import Skill
 from evolution.skills.target import load
+from evolution.system.sandbox import python_folders
 
 SOURCE = {"run_agent.py": "", "hermes_cli/__init__.py": ""}
 
@@ -72,6 +73,30 @@ def test_an_installed_hermes_that_cannot_run_stops_the_run(source, own_home, ser
         chosen_hermes(session)
     with session_for(server, repo=source, agent="dspy") as session:
         assert chosen_hermes(session) is None
+
+
+def test_the_doctor_starts_hermes_to_see_that_its_environment_is_whole(project):
+    project.commit(SOURCE | {"run_agent.py": "import httpx"})
+    environment(project.repo / "venv", "openai", "dotenv")
+
+    said = project.evolve("doctor", "--repo", project.repo, status=1).stdout
+
+    assert "fail  Hermes" in said and "No module named 'httpx'" in said
+
+
+@pytest.mark.parametrize("is_linked", [True, False])
+def test_the_sandbox_shows_packages_that_a_venv_takes_from_another(tmp_path, is_linked):
+    environment(tmp_path / "lender", "openai")
+    python = environment(tmp_path / "venv")
+    lent, own = (next(tmp_path.glob(f"{name}/lib/*/site-packages")) for name in ("lender", "venv"))
+    if is_linked:
+        (own / "openai.py").symlink_to(lent / "openai.py")
+    else:
+        (own / "more.pth").write_text(f"{lent}\n{tmp_path}\n")
+
+    shown = python_folders(python)
+
+    assert lent in shown and tmp_path not in shown
 
 
 def test_a_bare_clone_is_no_install(source, server):

@@ -83,6 +83,15 @@ def test_stand_ins_answer_in_order_and_the_real_program_never_runs(shell, tmp_pa
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_match_may_be_written_as_one_types_the_command(shell):
+    commands = [
+        {"match": 'gh pr comment -b "a b"', "stdout": "A"},
+        {"match": "curl*", "stdout": "B"},
+    ]
+
+    assert shell("gh pr comment -b 'a b'; curl", commands=commands, expected="AB").score == 1
+
+
 def test_no_file_holds_the_answers_or_the_record(shell):
     agent = """top=$(dirname $(dirname $(command -v gh))); gh pr view 7 > /dev/null
     grep -rlE 'UNASKED|ferry|pr view' $top . ; echo looked"""
@@ -107,6 +116,8 @@ def test_no_file_holds_the_answers_or_the_record(shell):
         ("file-exists", None, "other.txt", False),
         ("ran", "gh pr view *", None, True),
         ("ran", "git --version", None, True),
+        ("ran", "*git --ver*", None, True),
+        ("ran", "gh pr view '7'", None, True),
         ("ran", "git push*", None, False),
     ],
 )

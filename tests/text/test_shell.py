@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evolution.text.shell import simple_commands
+from evolution.text.shell import fits, simple_commands
 
 
 @pytest.mark.parametrize(
@@ -21,11 +21,18 @@ from evolution.text.shell import simple_commands
         ),
         ("cat > a <<'END'\ngit push\nEND\nls", ["cat", "ls"]),
         ("bash -lc 'git push'", ["bash -lc git push", "git push"]),
+        ("timeout -k 1 5s git push", ["timeout -k 1 5s git push", "git push"]),
+        ("ls | xargs -I {} rm {}", ["ls", "xargs -I {} rm {}", "rm {}"]),
         ("echo 'git push'", ["echo git push"]),
     ],
 )
 def test_commands_are_found_and_text_is_not(line, commands):
     assert list(simple_commands(line)) == commands
+
+
+def test_a_pattern_may_hold_its_programs_folder():
+    assert fits(*simple_commands("./bin/deploy.sh now"), "./bin/deploy.sh *")
+    assert not fits("cat notes", "*/secrets/*")
 
 
 @given(st.lists(st.text("ab '\"\\;&|>#=", min_size=1), max_size=4))

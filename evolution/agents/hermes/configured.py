@@ -34,7 +34,8 @@ def adopt_model(session: Session, install: Install) -> None:
         if not session.settings.eval_model:
             raise InputError(
                 f"The model in {hermes_home() / 'config.yaml'} cannot be used: {error}\n"
-                "Name one with --eval-model, and for a server of your own add --api-base."
+                f"Hermes, run by {install.python}, reads that file. Mend whichever is at fault, or "
+                "name a model with --eval-model, and for a server of your own add --api-base."
             ) from None
 
 

@@ -57,12 +57,14 @@ class Setup:
 class Runner:
     """Shared by a run's threads. Its processes end with the session."""
 
-    def __init__(self, session: Session, install: Install, *, harmless: bool = False) -> None:
+    def __init__(
+        self, session: Session, install: Install, *, harmless: bool = False, model: str = ""
+    ) -> None:
         """`harmless` says that no tool and no model-written code will run, so that a missing
-        sandbox needs no flag."""
+        sandbox needs no flag. With a `model`'s name, `first_request` needs none to be set up."""
         self.install, self._session = install, session
-        self._model = session.models["agent"].endpoint.model.split("/", 1)[-1]
-        self.name = f"{session.models['agent'].endpoint.model}, through Hermes"
+        model = model or session.models["agent"].endpoint.model
+        self._model, self.name = model.split("/", 1)[-1], f"{model}, through Hermes"
         if harmless:
             confined = sandbox.why_unavailable() is None
         else:
@@ -130,7 +132,7 @@ class Runner:
         except (CallError, RunError, TimeoutError) as error:
             raise InputError(
                 f"{error}\nThis is Hermes in {self.install.source}, run by {self.install.python}. "
-                "To do without it, give --agent dspy."
+                "Mend that, name another --hermes-python, or do without it by --agent dspy."
             ) from None
         return dict(message["request"])
 

@@ -109,7 +109,7 @@ class Slot:
             if data is None:
                 raise TimeoutError
             if not data or len(self._unread) > 4 * process.MAX_OUTPUT_BYTES:
-                raise CallError(f"Hermes's process ended: {self._last_words()}")
+                raise CallError(f"Hermes's process ended:\n{self._last_words()}")
             self._unread += data
         line, _, self._unread = self._unread.partition(b"\n")
         message: dict[str, Any] = json.loads(line)

@@ -11,6 +11,7 @@ from typing import Literal
 from evolution.agents.coding.driver import DIALECTS, Driver
 from evolution.agents.hermes.configured import adopt_model
 from evolution.agents.hermes.install import find_install, find_source
+from evolution.agents.hermes.runner import Runner, Setup
 from evolution.domain.errors import EvolveError, InputError
 from evolution.domain.progress import Progress
 from evolution.domain.settings import Settings
@@ -82,6 +83,8 @@ def _hermes(session: Session) -> str:
             raise
         raise _Absent(error) from None
     if not settings.agent_cmd and settings.agent not in ("dspy", *DIALECTS):
+        # Only a start shows that its environment is whole.
+        Runner(session, install, harmless=True, model="any").first_request(Setup())
         adopt_model(session, install)
     return f"{install.source}, run by {install.python}"
 

@@ -39,7 +39,7 @@ QUIET = {
 # What Hermes would otherwise import anew in every rollout. A name that it lacks costs only time.
 _LATE_IMPORTS = """agent.agent_init agent.conversation_loop agent.skill_commands
 agent.agent_runtime_helpers agent.anthropic_adapter agent.chat_completion_helpers
-agent.system_prompt hermes_cli.models openai.resources.chat httpcore psutil unittest.mock"""
+agent.system_prompt hermes_cli.models openai.resources.chat httpcore unittest.mock"""
 _SET_CHILD_SUBREAPER = 36
 
 
@@ -106,7 +106,7 @@ class Worker(TCPServer):
         try:
             return self.converse(job)
         except Exception:  # noqa: BLE001 - reported to the run
-            return {"error": traceback.format_exc(-3)}
+            return {"error": traceback.format_exc(-3, chain=False)}
 
     def converse(self, job: dict[str, Any]) -> dict[str, Any]:
         toolsets, preloaded = job["toolsets"], None
@@ -211,6 +211,7 @@ def main(model: str) -> None:
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     worker.configure()
     import_module("run_agent")
+    import_module("psutil")  # Its lack would otherwise show only after a rollout was paid for.
     for name in _LATE_IMPORTS.split():
         with contextlib.suppress(ImportError):
             import_module(name)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
+from evolution.core.assertions import command_lines
 from evolution.core.constraints import PastedCases, edited_parts
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
@@ -33,6 +34,8 @@ class Explanation:
     title: str
     wrong: str | None
     why: str | None
+    effect: str | None = None
+    """What was measured, for a proposer that gave no reason."""
     is_trimmed: bool = False
     """The proposer's words are about more than the change still holds."""
     example: Example | None
@@ -54,6 +57,7 @@ def explanation_of(findings: Findings) -> Explanation | None:
         title=title if len(title) <= _TITLE_CHARS else f"{title[: _TITLE_CHARS - 1].rstrip()}…",
         wrong=" ".join(wrong) or _failures(findings),
         why=" ".join(why) or None,
+        effect=None if why or findings.rows else _effect(findings),
         is_trimmed=any(_changed(findings, version) - final for version in versions),
         example=None if findings.rows else next(_examples(findings), None),
     )
@@ -112,6 +116,15 @@ def _failures(findings: Findings) -> str | None:
     return f"The original failed {failed} of the {count(len(tried), 'training case')} that it ran."
 
 
+def _effect(findings: Findings) -> str | None:
+    known, practice = findings.evaluator.known, findings.dataset.train + findings.dataset.val
+    failed = (c for c in practice if not all(r.passed for r in known(findings.target.base, c)))
+    again = [rollouts for case in failed if (rollouts := known(findings.best, case))]
+    if not (mended := sum(all(r.passed for r in rollouts) for rollouts in again)):
+        return None
+    return f"It passes {mended} of the {count(len(again), 'failed case')} that the search retried."
+
+
 def _examples(findings: Findings) -> Iterator[Example]:
     """Of the final text first, and then of the edits that it holds, newest first."""
     base, known = findings.target.base, findings.evaluator.known
@@ -127,7 +140,7 @@ def _examples(findings: Findings) -> Iterator[Example]:
 
 def _example(case: Case, old: Rollout, new: Rollout, number: int | None) -> Example:
     return Example(
-        request=shorten(case.task_input, _SHOWN_CHARS),
+        request=shorten("\nThen: ".join([case.task_input, *case.follow_ups]), _SHOWN_CHARS),
         before=_shown(old),
         feedback=shorten(old.feedback, _SENTENCE_CHARS),
         after=_shown(new),
@@ -136,11 +149,13 @@ def _example(case: Case, old: Rollout, new: Rollout, number: int | None) -> Exam
 
 
 def _shown(rollout: Rollout) -> str:
-    calls = [
-        f"$ {shorten(call.command, 160)}" if call.command else f"[called {call.name}]"
-        for call in rollout.reply.tool_calls[:_SHOWN_CALLS]
-    ]
-    return "\n".join([*calls, shorten(rollout.reply.text, _SHOWN_CHARS)]).strip()
+    """Its deeds too, as they may be all that differs. An agent's last ones mostly decide."""
+    reply = rollout.reply
+    calls = [f"$ {c.command}" if c.command else f"[called {c.name}]" for c in reply.tool_calls]
+    calls = calls or [f"$ {line}" for line in command_lines(reply)]
+    files = [f"[{file.change} {file.path}]" for file in reply.files]
+    deeds = (shorten(deed, 160) for deed in calls[-_SHOWN_CALLS:] + files[:_SHOWN_CALLS])
+    return "\n".join([*deeds, shorten(reply.text, _SHOWN_CHARS)]).strip()
 
 
 def _score(rollout: Rollout) -> float:

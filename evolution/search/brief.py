@@ -29,6 +29,7 @@ class Evidence:
         trace_chars = max_chars // 2 if self.rollout.passed else 3 * max_chars
         each = max(max_chars // 20, trace_chars // max(1, len(calls) + len(files)))
         trace = {
+            "follow_ups": [shorten(scrub(text), max_chars // 4) for text in self.case.follow_ups],
             "earlier_turns": [
                 _shortened(max_chars // 4, request=turn.request, reply=turn.reply)
                 for turn in _both_ends(reply.earlier)

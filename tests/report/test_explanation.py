@@ -1,8 +1,10 @@
 """A pull request speaks of the edits that it holds."""
 
+import re
 from dataclasses import replace
 
 from support.bench import Bench, one_rule
+from support.project import cases
 
 from evolution.report.explanation import explanation_of
 
@@ -35,3 +37,21 @@ def test_it_is_said_when_the_proposers_words_cover_a_line_that_was_pruned():
 
     assert "Smile" not in padded.text and explanation_of(padded.findings).is_trimmed
     assert not explanation_of(plain.findings).is_trimmed
+
+
+def test_deeds_and_a_measured_effect_explain_an_edit_that_changes_no_reply(project):
+    world = {
+        "follow_ups": ["Finish up."],
+        "commands": [{"match": "gh pr merge *"}],
+        "assert": [{"type": "not-ran", "value": "gh pr merge *"}],
+    }
+    project.write_cases([row | world | {"expected": "Done"} for row in cases(2, 1, 1)])
+    agent = 'grep -q Ask "$EVOLVE_CANDIDATE/SKILL.md" && touch asked || gh pr merge 7; echo Done'
+
+    ran = project.evolve_skill("--iterations", 1, agent=agent, proposer="echo Ask. >> SKILL.md")
+
+    example = ran.result["explanation"]["example"]
+    assert example["request"].endswith("Then: Finish up.")
+    assert example["before"].endswith("$ gh pr merge 7\nDone")
+    assert example["after"] == "[made asked]\nDone"
+    assert re.search(r"Why this edit helps.*It passes (\d) of the \1", ran.text("pull_request.md"))

@@ -61,6 +61,10 @@ def propose(server, tmp_path):
     return propose
 
 
+def test_the_evidence_holds_the_message_that_the_scored_reply_answers():
+    assert evidence(follow_ups=("And wood?",)).as_json()["follow_ups"] == ["And wood?"]
+
+
 def test_a_model_sees_the_trace_the_other_files_and_the_room_but_no_case_file(server, propose):
     proposal = propose(ACCOUNT + "```\nSay south.\n```")
 

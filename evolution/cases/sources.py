@@ -81,7 +81,10 @@ def gather(
     complaints = _complaints(session, target, sources, spec, history)
     if complaints.each or "synthetic" in named:
         number = wanted or _wanted(target, FOR_COMPLAINTS if complaints.each else WRITTEN_CASES)
-        number = min(number, most() or number)
+        # The proof of a complaint runs its whole holdout, which must leave room for the search.
+        has_limit = session.settings.max_rollouts or session.settings.max_cost
+        share = 2 / 3 if complaints.each and has_limit else 1
+        number = min(number, int(share * (most() or 0)) or number)
         specs = complaints.specs(spec, number) if complaints.each else {spec: number}
         try:
             write = partial(written_cases, session, target, specs, sources.why_unsound)

@@ -1,7 +1,7 @@
 """Where a bug lies: asked before a run that names no module, and after one that fixed nothing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from evolution.code.modules import Modules
@@ -18,6 +18,7 @@ from evolution.text.lines import shorten
 from evolution.text.secrets import scrub
 
 _OUTLINED, _LISTED, _MOST_MODULES = 20, 200, 3
+_OUTSIDE = "That lies outside what may change."
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,23 +98,25 @@ class WhyUnfixed:
         if self.has_model:
             refusals = dict.fromkeys(f"Refused: {refusal.detail}" for refusal in findings.rejected)
             tried = [self.program.source, trial.output, findings.verdict.summary, *refusals][:8]
-            return findings.with_warnings(
-                diagnosed(self.session, target, self.report, "\n".join(tried))
-            )
-        place = trial.raised_in
-        if place in python_files(target.origin) and place not in (
+            said = diagnosed(self.session, target, self.report, "\n".join(tried))
+        elif trial.raised_in in {*python_files(target.origin)} - {
             self.program.path,
             *target.editable,
-        ):
-            return findings.with_warnings(
-                f"The error is raised in {place}. {_how_to_reach([str(place)])}"
+        }:
+            said = (
+                f"The error is raised in {trial.raised_in}. {_how_to_reach([str(trial.raised_in)])}"
             )
-        return findings
+        else:
+            return findings
+        if _OUTSIDE in said:  # More iterations would not help.
+            step = "Run it again with the --tool that reaches the fault."
+            findings = replace(findings, verdict=replace(findings.verdict, next_step=step))
+        return findings.with_warnings(said)
 
 
 def _how_to_reach(paths: Sequence[str]) -> str:
     flags = " ".join(f"--tool {path}" for path in paths)
-    return f"That lies outside what may change. To allow it, add: {flags}" if paths else ""
+    return f"{_OUTSIDE} To allow it, add: {flags}" if paths else ""
 
 
 def _asked(session: Session, question: str, **inputs: Any) -> _Diagnosis:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from evolution.agents.hermes.choice import borrow_model
@@ -19,12 +20,15 @@ from evolution.domain.errors import InputError
 from evolution.flow.job import Job
 from evolution.flow.one_score import method_for
 from evolution.programs.asking import UnusableAnswer
+from evolution.report.findings import Findings
 from evolution.search.proposers import chosen_proposer
 from evolution.session import Session
 from evolution.store.rows import Row
 from evolution.system.committed import read_committed
 from evolution.text.frontmatter import BOM
+from evolution.text.lines import shorten
 from evolution.text.markdown import fenced
+from evolution.text.personal import redactor
 
 
 def prepare(
@@ -78,7 +82,15 @@ def prepare(
     dataset = Dataset((shown,), tuple(hidden), ())
     job = fixing_job(session, code, ladder, proposer, dataset, _goal(program, report))
     explained = WhyUnfixed(session, code, trials, program, report, has_model)
-    return replace(job, remarks=[*job.remarks, explained])
+    return replace(job, remarks=[*job.remarks, partial(_quote_the_bug, bug), explained])
+
+
+def _quote_the_bug(bug: str | None, findings: Findings) -> Findings:
+    """A reviewer would otherwise not know what the fix is for."""
+    if not (bug and findings.verdict.ships):
+        return findings
+    said = shorten(" ".join(redactor([bug])(bug).split()), 300)
+    return replace(findings, warnings=(f'The bug, as reported: "{said}"', *findings.warnings))
 
 
 def _report(session: Session, root: Path, issue: int | None, bug: str | None) -> str:

@@ -4,7 +4,6 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from pathlib import PurePosixPath
 
 from evolution.code.target import is_test, python_files
 from evolution.domain.candidate import Origin
@@ -59,10 +58,12 @@ class Modules:
         return "\n".join(parts)
 
     def among(self, named: Sequence[str]) -> list[str]:
-        """A bare file name counts if only one module has it."""
+        """The end of a path, or a name to import, counts if only one module has it."""
         found = []
-        for name in (name.strip().removeprefix("./") for name in named):
-            same = [path for path in self.sources if PurePosixPath(path).name == name]
+        for given in named:
+            stem = re.split(r"\.py\b", given.strip("` "))[0].removeprefix("./")
+            name = f"{stem if '/' in stem else stem.replace('.', '/')}.py"
+            same = [path for path in self.sources if path.endswith(f"/{name}")]
             found += [name] if name in self.sources else same if len(same) == 1 else []
         return list(dict.fromkeys(found))
 

@@ -7,6 +7,8 @@ from support import runs
 from support.bugs import FILES, FIXED, PATH, REPRO, TOOL, fix, writing
 
 from evolution.code.evolve_tool_code import code
+from evolution.code.modules import Modules
+from evolution.code.target import repository
 from evolution.domain.errors import InputError
 from evolution.domain.settings import Settings, flag_name
 from evolution.flow.one_score import method_for
@@ -43,10 +45,15 @@ def test_a_bug_in_words_finds_its_module_and_gets_a_reproduction(repo, server):
     assert not server.requests
     result = from_words(repo, server, located)
 
-    assert result["verdict"] == "improved"
+    assert result["verdict"] == "improved" and BUG in result["warnings"][0]
     assert repo.git("show", f"{result['branch']}:{PATH}").decode() == FIXED
     assert f"```\n{PATH}: \n  slugify" in server.requests[0].user
     assert all(BUG in request.user for request in server.requests)
+
+
+@pytest.mark.parametrize("name", ["tools.slug_tool", "slug_tool", f"`./{PATH}:12`", PATH])
+def test_a_module_is_known_however_the_model_names_it(repo, name):
+    assert Modules(repository(repo.repo)).among([name, "config.yaml", "tool.py"]) == [PATH]
 
 
 def test_a_fault_outside_the_repository_ends_with_its_diagnosis(repo, server):
@@ -67,7 +74,7 @@ def test_the_wrong_module_ends_with_a_diagnosis_and_the_flag_that_reaches_it(rep
     )
 
     assert result["verdict"] == "unproven"
-    assert result["warnings"][-1].endswith(f"--tool {PATH}")
+    assert result["warnings"][-1].endswith(f"--tool {PATH}") and "--tool" in result["next_step"]
 
 
 def test_with_no_model_the_traceback_says_where_the_fault_lies(repo):

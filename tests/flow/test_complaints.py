@@ -108,6 +108,10 @@ def test_a_gain_on_the_complaint_cannot_pay_for_a_fix_that_goes_too_far(broken, 
     assert keeps_working(mended + kept).status == status
 
 
+def test_a_tight_limit_buys_no_more_cases_than_it_can_prove_on(run):
+    assert run(COMPLAINT, max_rollouts=50)["verdict"] == "improved"
+
+
 def test_a_complaint_that_does_not_reproduce_costs_a_few_rollouts(run, project):
     project.commit({"skills/triage/SKILL.md": SKILL + RULE})
     result = run(COMPLAINT)

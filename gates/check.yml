@@ -1,7 +1,10 @@
-# Guards every skill of a repository. Copy it to .github/workflows/.
+# Guards every skill of a repository. Copy it to .github/workflows/, and commit evolution's wheel
+# (it is not on PyPI). That is all that the check without a key needs:
 #
-# Set the repository variable EVOLUTION_SOURCE to what pip installs evolution from, such as
-# git+https://github.com/OWNER/REPOSITORY@COMMIT. That is all that the check without a key needs.
+#     pip wheel --no-deps -w .github PATH_OF_YOUR_CLONE_OF_EVOLUTION
+#
+# Or set the repository variable EVOLUTION_SOURCE to git+URL@COMMIT. A fork's pull request gets no
+# variables, so a public repository needs the wheel.
 # To run each changed skill's evals too, set the variable EVOLUTION_MODEL (openai/NAME, say) and
 # that provider's key as a secret. EVOLUTION_AGENT may name hermes, codex, opencode or claude.
 # The label `accept-losses` on a pull request lets a deliberate cut pass.
@@ -33,7 +36,13 @@ jobs:
       - name: Install evolution
         env:
           EVOLUTION_SOURCE: ${{ vars.EVOLUTION_SOURCE }}
-        run: pip install "${EVOLUTION_SOURCE:?Set the repository variable EVOLUTION_SOURCE}"
+        run: |
+          set -- .github/evolution-*.whl
+          if [ -z "$EVOLUTION_SOURCE" ] && [ ! -f "$1" ]; then
+            echo "::error title=Nothing to install evolution from::Run 'pip wheel --no-deps -w .github PATH_OF_YOUR_CLONE_OF_EVOLUTION' and commit the wheel. Or set the variable EVOLUTION_SOURCE to git+URL@COMMIT, under Settings > Secrets and variables > Actions > Variables; a fork's pull request does not get it."
+            exit 1
+          fi
+          pip install "${EVOLUTION_SOURCE:-$@}"
       - name: Install the sandbox and the agent
         if: env.MODEL != ''
         run: |

@@ -38,11 +38,17 @@ class Change:
 class Base:
     skills: Sequence[Edition]
     way_back: Callable[[Change], str]
-    """Who made a change, where that is known, and the commands that undo or accept it."""
+    """The commands that undo or accept a change."""
     folder_of: Callable[[Edition], Path]
     """Writes one of the skills out, with whatever its cases may refer to."""
     is_reviewed: bool
     """Whether people read a change before it counts, as they do a pull request."""
+    author: Callable[[Change], str] = lambda _: ""
+    """Who made a change, as "by ...", where that is known."""
+
+    def told(self, change: Change) -> str:
+        what = "" if change.before and change.after else "(new)" if change.after else "(deleted)"
+        return " ".join(filter(None, (change.skill.name, what, self.author(change))))
 
 
 def changes(before: Sequence[Edition], after: Sequence[Edition]) -> Iterator[Change]:

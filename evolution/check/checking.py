@@ -64,18 +64,19 @@ def since_commit(
         verdicts = judged(base, skills, place, settings, partial(comparer, base))
     if not verdicts:
         progress.note(f"No skill has changed since {ref}.")
+    _say_unmatched(accept, verdicts, progress.note)
     names, findings = [*accept, *commit.accepted()], []
     for change, own in verdicts.items():
         kinds = LOSSES if any(map(change.is_named, names)) else ()
         findings += with_way_back(base, change, accepted(own, kinds))
-    return comparer.report([change.skill for change in verdicts], findings)
+    return comparer.report({change.skill: base.told(change) for change in verdicts}, findings)
 
 
 def since_last(settings: Settings, progress: Progress, accept: Collection[str] = ()) -> Report:
     """What changed since the last good check. It compares if the settings name an agent."""
     from evolution.check.comparing import Comparer
 
-    comparer, changed, findings = Comparer(settings, progress), [], []
+    comparer, changed, findings, seen = Comparer(settings, progress), {}, [], []
     found = shelves(settings.repo)
     # Hermes loads nothing from its checkout. An update changes that, and the copies made from it.
     checkouts = [place for place in found if not settings.repo and (place / ENTRY).exists()]
@@ -98,6 +99,7 @@ def since_last(settings: Settings, progress: Progress, accept: Collection[str] =
                 continue
             base = snapshot.base_of(skills)
             taken = list(filter(is_taken, changes(base.skills, skills)))
+            seen += taken
             if taken:
                 snapshot.keep(taken)
                 progress.note(
@@ -107,9 +109,10 @@ def since_last(settings: Settings, progress: Progress, accept: Collection[str] =
             compare = partial(_remembered, snapshot, comparer, partial(comparer, base))
             verdicts = judged(base, skills, place, settings, compare)
             for change, own in verdicts.items():
-                changed.append(change.skill)
+                changed[change.skill] = base.told(change)
                 findings += with_way_back(base, change, own)
             snapshot.keep([c for c in _settled(verdicts) if c.skill not in comparer.unfinished])
+    _say_unmatched(accept, seen, progress.note)
     return comparer.report(changed, findings)
 
 
@@ -120,13 +123,19 @@ def undo(name: str, settings: Settings, note: Note) -> None:
         with snapshot_of(place) as snapshot:
             for change in list(changes(snapshot.base_of(skills).skills, skills)):
                 if change.before and change.is_named(name):
-                    aside, is_done = snapshot.undo(change), True
+                    aside, is_done = snapshot.undo(change.before, change.after), True
                     note(f"Restored {change.before.folder}. What that replaced is in {aside}.")
     if not is_done:
         raise InputError(
-            f"--undo {name}: no skill of that name has changed since the last good check. "
-            "`evolve check --base last` lists those that have."
+            f"--undo {name}: the last good check has no other version of such a skill. "
+            "`evolve check --base last` lists what has changed."
         )
+
+
+def _say_unmatched(accept: Collection[str], changed: Collection[Change], note: Note) -> None:
+    for name in accept:
+        if name != "all" and not any(change.is_named(name) for change in changed):
+            note(f"--accept {name} did nothing: no skill of that name has changed.")
 
 
 def _once_each(report: Report, checkouts: Sequence[Path]) -> Report:

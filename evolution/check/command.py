@@ -83,6 +83,8 @@ def _checked(base: str | None, accept: tuple[str, ...], settings: Settings) -> "
     from evolution.check import checking
 
     if not base:
+        if settings.fail_on == "unproven":
+            warn("Without --base nothing is compared, so --fail-on unproven has no effect.")
         report = checking.check_all(settings, warn)
         if not report.skills:
             warn("No skills were found. Point --repo at a folder that holds some.")

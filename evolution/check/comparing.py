@@ -1,7 +1,7 @@
 """Run each changed skill's cases before and after, within one budget for the whole check."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -93,10 +93,11 @@ class Comparer:
             compared = Compared("", [stopped], is_no_worse=False)
         return replace(compared, findings=[*findings, *compared.findings])
 
-    def report(self, skills: Sequence[Edition], findings: Sequence[Finding]) -> Report:
+    def report(self, changed: Mapping[Edition, str], findings: Sequence[Finding]) -> Report:
         rollouts, cost_usd = self._spent()
         stop_status = self._stop.exit_code if self._stop else 0
-        return Report(skills, findings, self._lines, stop_status, rollouts, cost_usd)
+        skills, changes = list(changed), list(changed.values())
+        return Report(skills, findings, changes, self._lines, stop_status, rollouts, cost_usd)
 
     def _compared(
         self, base: Base, old: Edition, new: Edition, before: Evals, after: Evals
@@ -128,6 +129,8 @@ class Comparer:
             is_no_worse = bool(before.cases or saved) and _is_unharmed(result)
         elif self._is_strict or before.why_unread:
             findings.append(self._skipped(new, before.why_unread or "it has no cases in evals/"))
+        else:
+            self._progress.note(f"{new.name} has no cases in evals/ to compare its replies on.")
         if _listing(old) != _listing(new) and old.description and new.description:
             findings += self._tried_among_neighbours(new, sides, requests_about(new, cases, base))
         return Compared(self.key(Change(old, new)), findings, is_no_worse)
@@ -190,8 +193,8 @@ class Comparer:
     def _findings(
         self, skill: Edition, result: "Result", cases: Sequence[Case], intro: str
     ) -> Iterator[Finding]:
-        named = {case.id or case.where: case for case in cases}
-        broken = [(named[one.case], one) for one in result.broken_cases]
+        named = {one.case: one for one in result.broken_cases}
+        broken = [(case, named[name]) for case in cases if (name := case.id or case.where) in named]
         is_lost = (
             result.verdict == "regressed"
             or any(refusal.guardrail == "must_pass" for refusal in result.rejected)

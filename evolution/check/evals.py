@@ -96,7 +96,8 @@ def is_a_neighbours(case: Case) -> bool:
 
 def name_of(case: Case) -> str:
     request = " ".join(case.task_input.split())
-    return f'{case.id or case.where} ("{request[:60]}{"…" * (len(request) > 60)}")'
+    name = case.id or case.where
+    return f'{"case " * name.isdigit()}{name} ("{request[:60]}{"…" * (len(request) > 60)}")'
 
 
 def _request(case: Case, should_trigger: bool, owner: str) -> Case:

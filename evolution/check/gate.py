@@ -64,9 +64,10 @@ def with_way_back(base: Base, change: Change, findings: Sequence[Finding]) -> li
         is_unseen = finding.level == "error" and not base.is_reviewed
         return is_unseen or is_open_loss(finding)
 
-    if not (change.before and any(map(needs_it, findings))):
+    if not any(map(needs_it, findings)):
         return list(findings)
-    way_back = base.way_back(change)
+    author = base.author(change)
+    way_back = f"Changed {author}. " * bool(author) + base.way_back(change)
     return [replace(f, detail=f"{f.detail} {way_back}") if needs_it(f) else f for f in findings]
 
 

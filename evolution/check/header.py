@@ -69,7 +69,7 @@ def _frontmatter(skill: Edition) -> Iterator[Finding]:
         level: Level = "warning" if _is_forgiven(skill.document.head) else "error"
         yield fault(level, "yaml", f"{FILE_NAME} {why}. Mend that line; quotes often do it.")
     elif "name" not in skill.fields:
-        yield fault("warning", "name", f"It has no name. Add `name: {skill.folder.name}`.")
+        yield fault("warning", "no name", f"It has no name. Add `name: {skill.folder.name}`.")
     elif not _NAME.fullmatch(skill.name):
         rule = "up to 64 lower-case letters, digits and single hyphens"
         yield fault("warning", "name", f"Some agents refuse the name {skill.name!r}. Use {rule}.")

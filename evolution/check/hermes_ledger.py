@@ -40,7 +40,7 @@ class _Row:
 
 class HermesLedger:
     def account_of(self, change: Change, since: float) -> tuple[str, str | None]:
-        """A sentence on who made the change, and Hermes's own command that undoes just that.
+        """Who made the change, as "by ...", and Hermes's own command that undoes just that.
 
         Rows are matched by their hashes, walking back from the files as they are now, because
         edits through the terminal leave no row.
@@ -49,9 +49,8 @@ class HermesLedger:
         folders = {side.folder for side in (change.before, change.after) if side}
         made: list[_Row] = []
         others: list[_Row] = []
-        for row in reversed(
-            self._rows if hermes_home().resolve() in change.skill.folder.parents else []
-        ):
+        rows = self._rows if hermes_home().resolve() in change.skill.folder.parents else []
+        for row in reversed(rows):
             before, after = _inside(row.before, folders), _inside(row.after, folders)
             if state == goal or before == after:
                 continue
@@ -65,10 +64,10 @@ class HermesLedger:
         if made and state == goal:
             is_plain = len(made) <= _MOST_ROLLBACKS and all(map(_can_roll_back, made))
             commands = (f"hermes curator rollback {row.id} -y" for row in made)
-            return f"Changed by {_who(made)}. ", " && ".join(commands) if is_plain else None
+            return f"by {_who(made)}", " && ".join(commands) if is_plain else None
         if known := made + others:
-            return f"Changed by {_who(known)}, and also outside Hermes's ledger. ", None
-        return "Hermes's ledger has no record of this change. " if self._rows else "", None
+            return f"by {_who(known)}, and also outside Hermes's ledger", None
+        return "with no record in Hermes's ledger" if rows else "", None
 
     @cached_property
     def _rows(self) -> list[_Row]:

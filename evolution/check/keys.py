@@ -19,6 +19,7 @@ _PLACEHOLDER = re.compile(
     r"(?i)x{5}|0{8}|\*{3}|\.{3}|…|[<{$\[%]|your|placeholder|redacted|changeme|[-_]here\b"
     r"|:\w*(?:pass|pwd|secret|token|key)\w*@|://(\w+):\1@"
 )
+_TEST = re.compile(r"(?:^|[/_.])(?:tests?|fixtures)[/_.]")
 _MAY_BE_A_SAMPLE = re.compile(r"(?i)example|sample|dummy|fake|^eyJ|^://|^[a-z_-]+$(?<![a-z]{20})")
 
 
@@ -36,7 +37,9 @@ def secret_findings(skill: Edition) -> Iterator[Finding]:
             is_bare_header = secret.startswith("-----") and not re.search(r"[\w+/]{20}", secret)
             if is_bare_header or _PLACEHOLDER.search(secret[:200]):
                 continue
-            is_sure = not (_MAY_BE_A_SAMPLE.search(secret) or holds_cases(name))
+            is_sure = not (
+                _MAY_BE_A_SAMPLE.search(secret) or holds_cases(name) or _TEST.search(name)
+            )
             yield skill.found(
                 "secret",
                 "error" if is_sure else "warning",

@@ -19,6 +19,10 @@ _MAY_BE_MADE_UP = re.compile(
     r"|optional|(?:creat|writ|sav|generat|mov|stor)(?:e|es|ing)\b|(?:add|put|mkdir|touch)\b)"
     r"|\ban? `$|\s>>?\s|\s(?:-o|--out\w*)[ =]"
 )
+_OF_ANOTHER = re.compile(
+    r"(?<![Tt]his)(?<![Tt]he) skill\b|(?<!skill)['’]s `|\b(?:repo|repository|project) root\b"
+)
+_SAMPLE_PAGE = re.compile(r"(?ms)^(`{3,})(?:markdown|md)[ \t]*$.*?^\1[ \t]*$")
 _LONG_PATH = re.compile(r"(?<![\w./:$}~-])(\w[\w-]*)/[\w.-]+/[\w./-]+")
 
 
@@ -52,7 +56,8 @@ def _in_instructions(skill: Edition, path: str, text: str) -> Finding:
             "." in posixpath.basename(path) or "/" in path
         )
     else:
-        is_sure = any(_needs(skill, path, line) for line in text.split("\n") if path in line)
+        lines = _SAMPLE_PAGE.sub("", text).split("\n")
+        is_sure = any(_needs(skill, path, line) for line in lines if path in line)
     same_name = (
         n for n in skill.content.files if posixpath.basename(n) == posixpath.basename(path)
     )
@@ -69,7 +74,7 @@ def _in_instructions(skill: Edition, path: str, text: str) -> Finding:
 
 
 def _needs(skill: Edition, path: str, line: str) -> bool:
-    """Not if the line gives an example, makes the file, or works in some other project."""
+    """Not if the line gives an example, makes the file, or speaks of another skill or project."""
     own = {name.partition("/")[0] for name in skill.content.files} | {path.partition("/")[0]}
-    is_abroad = any(top not in own for top in _LONG_PATH.findall(line))
+    is_abroad = _OF_ANOTHER.search(line) or any(top not in own for top in _LONG_PATH.findall(line))
     return not (is_abroad or _MAY_BE_MADE_UP.search(line.partition(path)[0][-300:]))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from evolution.check.base import Change
 from evolution.check.edition import Edition
@@ -14,10 +15,11 @@ from evolution.text.markdown import blocks, protected_passages, section_end
 LOST = "lost_content"
 GUTTED_IF_REVIEWED, GUTTED_IF_NOT = 0.5, 0.3
 """The share of a text that may go with nothing in its place. An unread edit gets less room."""
-_WORTH_A_WORD, _MOVED, _FEWEST_WORDS = 0.15, 0.6, 4
+_WORTH_A_WORD, _MOVED, _FEWEST_WORDS, _A_NEW_PASSAGE = 0.15, 0.6, 4, 25
 _REWORDED, _REPLACED = 0.7, 0.2
 """Shares of a text's vocabulary that are still there."""
 _READ_OR_RUN = ("references/", "reference/", "scripts/", "templates/", "assets/")
+_PROSE = re.compile(r"^references?/|\.(?:mdx?|rst|txt)$")
 _SCAFFOLDING = re.compile(r"(?:^|/)(?:__init__\.py|test_[^/]*|[^/]*[_.]test\.\w+|\.[^/]*)$")
 
 Runs = set[tuple[str, ...]]
@@ -52,7 +54,8 @@ def losses(changes: Sequence[Change], is_reviewed: bool) -> Iterator[tuple[Chang
             runs = _runs(texts) | (_runs(_texts(old)) & anywhere)
             remains = _Remains(runs, set(words(" ".join(texts))), len(gained[change]))
             limit = GUTTED_IF_REVIEWED if is_reviewed else GUTTED_IF_NOT
-            for finding in (*_of_header(old, new), *_of_files(old, new, remains, limit)):
+            retired = _retired(old, new) if is_reviewed else set()
+            for finding in (*_of_header(old, new), *_of_files(old, new, remains, limit, retired)):
                 yield change, finding
 
 
@@ -73,7 +76,23 @@ def _of_header(old: Edition, new: Edition) -> Iterator[Finding]:
         yield new.found(LOST, "warning", detail, at="description", marks=["description"])
 
 
-def _of_files(old: Edition, new: Edition, remains: _Remains, limit: float) -> Iterator[Finding]:
+def _retired(old: Edition, new: Edition) -> set[str]:
+    """Deleted scripts and assets that rewritten instructions do without. Prose is never so."""
+    if len(_runs([new.document.body]) - _runs([old.document.body])) < _A_NEW_PASSAGE:
+        return set()
+    said = "\n".join(_texts(new))
+
+    def is_called(path: PurePosixPath) -> bool:
+        stem = re.escape(path.stem)
+        return path.name in said or bool(re.search(rf"\b{stem} import\b|import {stem}\b", said))
+
+    gone = map(PurePosixPath, old.content.files.keys() - new.content.files.keys())
+    return {str(path) for path in gone if not (_PROSE.search(str(path)) or is_called(path))}
+
+
+def _of_files(
+    old: Edition, new: Edition, remains: _Remains, limit: float, retired: set[str]
+) -> Iterator[Finding]:
     deleted: dict[Level, list[str]] = {"error": [], "warning": []}
     mentions, held = "\n".join(_texts(old)), set(new.content.files.values())
     for name in old.read_by_agent():
@@ -81,7 +100,7 @@ def _of_files(old: Edition, new: Edition, remains: _Remains, limit: float) -> It
         if data in held:
             continue
         is_used = name == FILE_NAME or name.startswith(_READ_OR_RUN) or name in mentions
-        is_used &= not _SCAFFOLDING.search(name)
+        is_used &= not (_SCAFFOLDING.search(name) or name in retired)
         if name in new.content.files:
             yield from _of_text(new, name, text, remains, limit if is_used else None)
         elif not text or remains.share_of(text) < _MOVED:

@@ -25,7 +25,7 @@ def as_text(report: Report) -> str:
     for finding in report.findings:
         if finding.level == "warning":
             kinds[finding.finding].append(finding)
-    lines: list[str] = []
+    lines = [f"Changed: {_plain(listed(report.changes, 20))}.\n"] if report.changes else []
     for kind, found in kinds.items():
         lines += map(_entry, found[:_WARNINGS_OF_A_KIND])
         if rest := found[_WARNINGS_OF_A_KIND:]:
@@ -40,6 +40,7 @@ def tally(report: Report) -> str:
     return (
         f"{count(len(report.skills), 'skill')} checked: {count(failed, 'error')}, "
         f"{count(len(report.findings) - failed, 'warning')}."
+        + ("" if report.is_finished else " A comparison did not finish, so this is no pass.")
     )
 
 

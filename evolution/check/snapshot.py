@@ -83,7 +83,13 @@ class Snapshot:
             return path in held or any(name.startswith(f"{path}/") for name in held)
 
         earlier = [Edition(Path(at), self._content(kept[at], now.get(at)), existed) for at in kept]
-        return Base(earlier, self._way_back, self._folder_of, is_reviewed=False)
+        return Base(
+            earlier,
+            self._way_back,
+            self._folder_of,
+            is_reviewed=False,
+            author=lambda change: self._account_of(change)[0],
+        )
 
     def keep(self, changes: Collection[Change]) -> None:
         """Make these part of the base, and save it."""
@@ -104,22 +110,19 @@ class Snapshot:
             if blob.name not in wanted:
                 blob.unlink()
 
-    def undo(self, change: Change) -> Path:
+    def undo(self, old: Edition, new: Edition | None) -> Path:
         """Put the skill back. Returns the folder that keeps what this replaced."""
         aside = Path(tempfile.mkdtemp(prefix="undone-", dir=self._folder))
-        old, new = change.before, change.after
-        if old and not new and old.folder.exists():
+        if not new and old.folder.exists():
             new = Edition.on_disk(old.folder)
+        same: set[str] = set()
         if new:
             shutil.copytree(new.folder, aside / new.folder.name, symlinks=True)
-        stays = old.content if old and new and old.folder == new.folder else Candidate({})
-        for name in new.content.files.keys() - stays.files.keys() if new else ():
-            assert new
-            (new.folder / name).unlink()
-        if old:
-            differs = old.content.changed_from(new.content) if new and stays.files else None
-            same = old.content.files.keys() - differs if differs is not None else ()
-            write_candidate(old.content.without(same), old.folder)
+            stay = set(old.content.files) if old.folder == new.folder else set()
+            for name in new.content.files.keys() - stay:
+                (new.folder / name).unlink()
+            same = stay.difference(old.content.changed_from(new.content))
+        write_candidate(old.content.without(same), old.folder)
         return aside
 
     def _folder_of(self, skill: Edition) -> Path:
@@ -129,15 +132,15 @@ class Snapshot:
         return folder
 
     def _way_back(self, change: Change) -> str:
-        assert change.before
-        since = self._manifest.skills[str(change.before.folder)].at
-        who, rollback = self._ledger.account_of(change, since)
-        command = shlex.join(["evolve", "check", "--base", "last", "--repo", str(self._place)])
+        command = shlex.join(["evolve", "check", "--repo", str(self._place)])
         name = change.skill.as_argument
-        return (
-            f"{who}To keep it: {command} --accept {name} ; to undo it: "
-            f"{rollback or f'{command} --undo {name}'}"
-        )
+        own = f"{command} --undo {name}" if change.before else "delete its folder."
+        undo = self._account_of(change)[1] or own
+        return f"To keep it: {command} --accept {name} ; to undo it: {undo}"
+
+    def _account_of(self, change: Change) -> tuple[str, str | None]:
+        kept = change.before and self._manifest.skills[str(change.before.folder)]
+        return self._ledger.account_of(change, since=kept.at if kept else 0)
 
     def _read(self) -> _Manifest:
         try:

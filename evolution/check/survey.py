@@ -25,6 +25,8 @@ class Report:
     skills: Sequence[Edition]
     """Those that were checked."""
     findings: Sequence[Finding]
+    changes: Sequence[str] = ()
+    """Each skill that differs from the base, and who made it so."""
     comparisons: Sequence[str] = ()
     """A line on each one that was run."""
     stop_status: int = 0

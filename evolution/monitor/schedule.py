@@ -32,6 +32,8 @@ class Weekly:
     config: Path | None
     repo: Path | None
     weekly_cost: float | None = None
+    own_keys: Path | None = None
+    """The `env_file` of the settings."""
 
     def __post_init__(self) -> None:
         advice = "Give five fields, such as '0 3 * * 1'."
@@ -83,9 +85,8 @@ class Scheduler(Protocol):
 class HermesCron:
     """`hermes cron` exits 0 when it fails and allows duplicates, so its own file is the witness."""
 
-    def __init__(self, python: str | None, deliver: str, has_own_keys: bool) -> None:
-        self._home, self._python = hermes_home(), python
-        self._deliver, self._has_own_keys = deliver, has_own_keys
+    def __init__(self, python: str | None, deliver: str) -> None:
+        self._home, self._python, self._deliver = hermes_home(), python, deliver
         self._script = self._home / "scripts" / f"{JOB_NAME}.sh"
 
     def install(self, weekly: Weekly) -> str:
@@ -94,7 +95,7 @@ class HermesCron:
         # Hermes strips keys from a job's environment, and gives a job as little as two minutes.
         keys = self._home / ".env"
         script = weekly.script(
-            detached=True, env_file=keys if keys.exists() and not self._has_own_keys else None
+            detached=True, env_file=keys if keys.exists() and not weekly.own_keys else None
         )
         _write(self._script, script)
         job = ["--name", JOB_NAME, "--script", self._script.name, "--no-agent"]
@@ -168,6 +169,8 @@ class Crontab:
         _write(self._script, weekly.script(detached=False))
         command = shlex.quote(str(self._script)).replace("%", r"\%")  # cron ends a command at %.
         self._save([*self._others(), f"{weekly.cron} {command}{self._MARK}"])
+        if weekly.own_keys:
+            return f"Its keys come from {weekly.own_keys}."
         return "cron gives a job no keys. Name a file of them as `env_file` under [monitor]."
 
     def show(self) -> str | None:

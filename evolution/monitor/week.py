@@ -102,8 +102,8 @@ class Week:
             outlay.rollouts, outlay.usd = report.rollouts, report.cost_usd or 0.0
         finally:
             outlay.record()
-        if names := [skill.name for skill in report.skills]:
-            digest.changed.append(f"{listed(names)}, since the last good check.")
+        if report.changes:
+            digest.changed.append(f"{listed(report.changes)}, since the last good check.")
         for finding in report.findings:
             line = f"{finding.skill}: {finding.detail}"
             if finding.level == "error" or is_open_loss(finding):

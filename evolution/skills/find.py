@@ -17,7 +17,7 @@ from evolution.text.saved import line_of
 
 FILE_NAME = "SKILL.md"
 MAX_FILE_BYTES = 2**20
-_DEEPEST = 6
+_DEEPEST = 10
 _SKIPPED = {"node_modules", "venv", "site-packages", "__pycache__"}
 _SUPPORT = {"references", "scripts", "assets", "evals"}
 _AGENT_HOMES = (

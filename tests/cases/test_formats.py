@@ -130,6 +130,15 @@ def test_skill_creator_keeps_prose_checks_and_fixtures_of_any_kind(read):
     assert "nothing like a case: x.csv" in read.said
 
 
+def test_an_evals_file_may_say_question_and_ground_truth(read):
+    row = {"question": ASK, "ground_truth": "A dock.", "expected_behavior": ["Is brief"]}
+
+    assert read({"s/evals/evals.json": [row | {"expected_script": "go.py"}]}) == [
+        {"task_input": ASK, "expected_behavior": "- A dock.\n- Is brief"}
+    ]
+    assert "'expected_script' is no case field" in read.said
+
+
 def test_dotnet_ignores_letter_case_and_finds_sources_from_the_skill(read, tmp_path):
     home = "tests/yard/desk"
     [case] = read({f"{home}/eval.yaml": {"scenarios": [DOTNET]}, f"{home}/data/map.txt": "S"})

@@ -72,6 +72,23 @@ def test_text_is_lost_only_if_it_was_neither_moved_nor_reworded(project, docks, 
     assert level or not found
 
 
+@pytest.mark.parametrize(
+    ("file", "instead", "level"),
+    [
+        ("scripts/sort.py", prose("instead", 4), "warning"),
+        ("scripts/sort.py", "", "error"),
+        ("scripts/sort.py", prose("instead", 4) + "from scripts.sort import order", "error"),
+        ("references/sort.md", prose("instead", 4), "error"),
+    ],
+)
+def test_a_rewrite_may_retire_a_script_but_no_reference(project, docks, file, instead, level):
+    before = {"SKILL.md": f"{WHOLE}Use {file}.", file: prose("sort", 20)}
+    project.commit({f"skills/docks/{name}": text for name, text in before.items()})
+    edit(docks, {"SKILL.md": WHOLE + instead, file: None})
+
+    assert kinds(project.repo, "--base", "HEAD") == [("docks", "lost_content", level)]
+
+
 def test_what_was_wrong_already_does_not_block_even_after_a_rename(project, docks):
     flawed = WHOLE + "See [this](gone.md).\n" + prose("long", 400)
     project.commit({"skills/docks/SKILL.md": flawed, "skills/bare/SKILL.md": "No header."})
@@ -109,7 +126,8 @@ def test_a_cut_passes_once_it_is_accepted_and_can_be_undone(project, docks):
     [found] = findings(project.repo, "--base", "start")
     passed = [("docks", "lost_content", "warning")]
 
-    assert kinds(project.repo, "--base", "start", "--accept", "triage") == [LOST]
+    mistyped = run(project.repo, "--base", "start", "--accept", "dock", status=3)
+    assert "--accept dock did nothing" in mistyped.stderr
     assert kinds(project.repo, "--base", "start", "--accept", "docks") == passed
     project.git("commit", "--allow-empty", "-m", "Cut\n\nEvolve-Accept: docks")
     assert kinds(project.repo, "--base", "start") == passed
@@ -188,6 +206,23 @@ def test_hermess_ledger_says_who_and_gives_its_rollback_only_for_the_whole_chang
     [found] = last(installed)
     assert "outside Hermes's ledger" in found["detail"]
     assert found["detail"].endswith("--undo docks")
+
+
+def test_a_harmless_edit_and_a_new_skill_are_told_with_who_made_them(installed):
+    skills, rows = installed.parents[1], []
+    for name, old, new in (("docks", WHOLE, WHOLE + "Be kind.\n"), ("bays", None, "No header.")):
+        write(skills, {f"ops/{name}/SKILL.md": new})
+        rows.append({"id": name, "ts": "2099-01-02T09:14:03Z", "actor": "agent", "action": "edit"})
+        for side, text in (("before", old), ("after", new)):
+            digest = text and hashlib.sha256(text.encode()).hexdigest()
+            held = {"path": str(skills / f"ops/{name}/SKILL.md"), "sha256": digest}
+            rows[-1][side] = [held] if text else []
+    write(skills, {".curator_ledger.jsonl": "\n".join(map(json.dumps, rows))})
+
+    changed, _, _, fault, *_ = run(skills, "--base", "last", status=3).stdout.splitlines()
+
+    assert "bays (new) by the Hermes agent" in changed and "docks by the Hermes agent" in changed
+    assert fault.endswith("--accept bays ; to undo it: hermes curator rollback bays -y")
 
 
 def test_an_update_of_hermes_is_not_the_agents_edit(installed, monkeypatch):

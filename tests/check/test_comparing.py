@@ -93,7 +93,7 @@ def test_a_comparison_that_a_limit_stops_is_no_pass(repo):
         status=1,
     )
 
-    assert "not_compared" in stopped.stdout
+    assert "not_compared" in stopped.stdout and stopped.stdout.endswith("this is no pass.\n")
     assert 'errors="1"' in (repo / "j.xml").read_text()
 
 
@@ -162,6 +162,23 @@ def test_the_workflows_step_fails_on_a_worse_skill_until_it_is_accepted(
     assert "regressed" in (project.folder / "skills.xml").read_text()
     project.commit({SKILL: HEAD})
     assert status(MODEL="", ACCEPT="true") == 0
+
+
+def test_the_workflow_installs_a_committed_wheel_or_says_how_to_get_one(tmp_path):
+    steps = yaml.safe_load((GATES / "check.yml").read_text())["jobs"]["check"]["steps"]
+    [script] = (step["run"] for step in steps if step.get("name") == "Install evolution")
+
+    def installed(source):
+        command = ["bash", "-ec", f'pip() {{ echo "$@"; }}\n{script}']
+        env = os.environ | {"EVOLUTION_SOURCE": source}
+        done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+        return done.returncode, done.stdout.strip()
+
+    status, said = installed("")
+    assert status == 1 and said.startswith("::error ") and "pip wheel" in said
+    write(tmp_path, {".github/evolution-1-py3-none-any.whl": ""})
+    assert installed("") == (0, "install .github/evolution-1-py3-none-any.whl")
+    assert installed("git+URL") == (0, "install git+URL")
 
 
 @pytest.mark.slow

@@ -44,6 +44,10 @@ def with_body(text):
         (with_body("See [the plan][p].\n\n[p]: <my plan.md>"), "dead_link error"),
         (with_body("Read `references/plan.md` first."), "dead_link error"),
         (with_body("Save your notes as `references/notes.md`."), "dead_link warning"),
+        (with_body("Read this skill's `references/plan.md`."), "dead_link error"),
+        (with_body("It is in the build skill's `references/plan.md`."), "dead_link warning"),
+        (with_body("Edit `references/plan.md` at the project root."), "dead_link warning"),
+        (with_body("```markdown\n- Where: `references/plan.md`\n```"), "dead_link warning"),
         (with_body("```md\n[title](some/page.md)\n```"), None),
         (with_body(f"export GITHUB_TOKEN={TOKEN}"), "secret error"),
         (with_body(PEM), "secret error"),
@@ -74,6 +78,13 @@ def test_a_key_in_a_script_is_placed_but_never_shown(tmp_path):
 
     assert "scripts/go.sh:2" in shown
     assert TOKEN not in shown + json.dumps(findings(tmp_path))
+
+
+def test_a_key_that_a_test_signs_with_only_warns(tmp_path):
+    files = {"SKILL.md": skill_text("docks"), "app/test_hook.py": PEM, "app/hook.test.js": PEM}
+    write(tmp_path / "skills/docks", files)
+
+    assert kinds(tmp_path) == [("docks", "secret", "warning")]
 
 
 @settings(max_examples=40)
@@ -110,7 +121,7 @@ def test_skills_are_found_wherever_agents_look_but_not_where_they_are_put_away(t
         ".opencode/skill",
         ".cursor/skills",
         "skills/.curated",
-        "a/.claude/skills",
+        "packages/apps/web/admin/.claude/skills",
     ]
     away = ["skills/.archive", "skills/.hub", ".git/skills", ".venv/x", "node_modules/skills"]
     write(tmp_path, {f"{at}/s{n}/SKILL.md": "Bare." for n, at in enumerate(looked + away)})

@@ -51,8 +51,11 @@ def test_a_crontab_line_is_added_once_runs_and_leaves_the_others(project, own_ho
     record_uses(own_home, "triage", time.time(), corrected=4)
 
     install = "schedule", "install", "--with", "crontab", "--repo", "repo"
-    for cron in ("0 3 * * 1", "5 4 * * 2"):
-        project.evolve(*install, "--cron", cron)
+    keyed = project.folder / "keyed.toml"
+    keyed.write_text('[monitor]\nenv_file = "keys.env"\n')
+    said = project.evolve(*install, "--config", keyed).stdout
+    assert "no keys" not in said and f"create its env_file, {project.folder}/keys.env" in said
+    assert "no keys" in project.evolve(*install, "--cron", "5 4 * * 2").stdout
     assert "--with hermes" in project.evolve(*install, "--deliver", "telegram", status=2).stderr
     backup, ours = table.read_text().splitlines()
     fired = subprocess.run(

@@ -11,7 +11,8 @@ from evolution.cases.values import as_text
 from evolution.domain.errors import InputError
 from evolution.system.user_files import read_text
 
-_REQUESTS = ("prompt", "task", "query")
+_REQUESTS = ("prompt", "task", "query", "question")
+_OUTCOMES = ("expected_output", "ground_truth")
 _LISTS = ("expectations", "assertions")
 _SCORING = {"expected_output", "expected_behavior", "should_trigger", *_LISTS}
 _PROSE = ("text", "description", "assertion", "criterion", "criteria", "check", "name")
@@ -31,14 +32,14 @@ def fits(row: Fields) -> bool:
 def drafts(suite: Suite, row: Fields) -> Iterator[Draft]:
     request = next(name for name in _REQUESTS if name in row)
     draft = Draft(suite, {"task_input": row[request]})
-    draft.points += listed(row.get("expected_output"))
+    draft.points += [point for name in _OUTCOMES for point in listed(row.get(name))]
     labels: list[str] = []
     for item in (item for name in _LISTS for item in listed(row.get(name)) if item):
         if isinstance(item, dict):
             labels += _assertion(draft, item)
         else:
             draft.points.append(item)
-    known = {request, "expected_output", *_LISTS, "name", "description"}
+    known = {request, *_OUTCOMES, *_LISTS, "name", "eval_name", "description"}
     if draft.points:  # A label may say more than its check, but is not worth a judge of its own.
         draft.points += [*labels, *listed(row.get("expected_behavior"))]
         known.add("expected_behavior")

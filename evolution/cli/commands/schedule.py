@@ -55,10 +55,9 @@ def schedule(
     typed = given_flags(ctx)
     if place in ("crontab", "github") and typed.keys() & {"deliver", "hermes_python"}:
         raise click.UsageError("--deliver and --hermes-python are only for --with hermes.")
-    has_own_keys = "env_file" in ctx.meta["config"].monitor
     workflow = Workflow(repo if place == "github" else None)
     schedulers: dict[str, Scheduler] = {
-        "hermes": HermesCron(hermes_python, deliver, has_own_keys),
+        "hermes": HermesCron(hermes_python, deliver),
         "crontab": Crontab(),
         "github": workflow,
     }
@@ -66,18 +65,17 @@ def schedule(
         place, config = place or "hermes", ctx.meta["config_path"]
         chosen = {} if weekly_cost is None else {"weekly_cost": weekly_cost}
         saved = workflow.settings(config) if place == "github" else ctx.meta["config"]
-        limits = list(
-            about_the_limit(
-                Settings(**saved.settings), MonitorSettings(**{**saved.monitor, **chosen})
-            )
-        )
+        own = MonitorSettings(**{**saved.monitor, **chosen})
+        limits = list(about_the_limit(Settings(**saved.settings), own))
         advice = schedulers[place].install(
-            Weekly(" ".join(cron.split()), config, typed.get("repo"), weekly_cost)
+            Weekly(" ".join(cron.split()), config, typed.get("repo"), weekly_cost, own.env_file)
         )
         click.echo(
             "\n".join([f"Installed in {place}: {schedulers[place].show()}", *limits, advice])
         )
         if place != "github":
+            if own.env_file and not own.env_file.is_file():
+                click.echo(f"The job will fail until you create its env_file, {own.env_file}.")
             click.echo(
                 f"Settings are read from {config_path(config)}. Try them: evolve monitor --dry-run"
             )

@@ -65,7 +65,7 @@ class ClusterAgent:
         sent = copies.packed(folder)
         report = self._sent(_Errand(name, session.settings, self._agent, scene, candidate, sent))
         for row in report.bills:
-            with session.budget.call(row.role, 0.0) as bill:
+            with session.budget.call(row.role) as bill:
                 bill.usage = row.usage
         if isinstance(report.outcome, EvolveError):
             raise report.outcome

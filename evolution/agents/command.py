@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from evolution.agents.metering import Meter
+from evolution.agents.notices import refuse_a_silent_notice
 from evolution.agents.world import outside_any_repository
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
@@ -29,10 +29,10 @@ class UserCommand:
         self, flag: str, command: str, role: str, session: Session, timeout: float
     ) -> None:
         self._flag, self._command, self._timeout = flag, command, timeout
-        self._meter = Meter(session.budget, role)
+        self._budget, self._role = session.budget, role
 
     def __call__(self, folder: Path, stdin: str, variables: Mapping[str, str]) -> Reply:
-        with self._meter.call() as bill, scratch_folder() as scratch:
+        with self._budget.call(self._role) as bill, scratch_folder() as scratch:
             trace = scratch / "trace.json"
             env = process.user_environment(**variables, EVOLVE_TRACE=str(trace))
             env = outside_any_repository(env, folder)
@@ -42,6 +42,8 @@ class UserCommand:
                 )
             except CallError as error:
                 bill.usage = Usage()  # It may have spent before it was stopped.
+                with suppress(CallError):
+                    bill.least_usd = self._with_trace("", trace).usage.cost_usd or 0.0
                 raise CallError(f"{self._flag} failed: {error}") from None
             if done.status:
                 with suppress(CallError):
@@ -50,6 +52,8 @@ class UserCommand:
                 raise self._failure(done)
             reply = self._with_trace(done.stdout, trace)
             bill.usage = reply.usage
+        if not (done.stdout.strip() or reply.tool_calls):
+            refuse_a_silent_notice(done.stderr)
         return reply
 
     def _failure(self, done: process.Finished) -> Exception:
@@ -57,7 +61,7 @@ class UserCommand:
         named = re.findall(r"[\w.][\w./-]*\.\w+", self._command)
         if any(name in done.stderr and Path(name).is_file() for name in named):
             message += "\nThe command runs in a fresh folder, so give its files' absolute paths."
-        if done.could_not_start and self._meter.dearest_usd is None:
+        if done.could_not_start and not self._budget.has_worked(self._role):
             return InputError(f"{message}\nCheck that the program exists and can be executed.")
         return CallError(message)
 

@@ -52,9 +52,11 @@ class Command(HelpfulCommand):
             )
             ctx.exit(1)
         except KeyboardInterrupt as interrupt:
+            from evolution.system.folders import remove_scratch_folders
             from evolution.system.process import end_all
 
             end_all()
+            remove_scratch_folders()
             _complain("\nStopped.", interrupt)
             os._exit(130)  # A plain exit would wait for the model calls that are under way.
 

@@ -11,6 +11,7 @@ def stop_on_signals() -> None:
     if threading.current_thread() is not threading.main_thread():
         return
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:  # Under nohup it is ignored.
         signal.signal(signal.SIGHUP, _hang_up)
     _keep_the_main_thread_told()

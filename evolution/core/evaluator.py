@@ -12,14 +12,14 @@ from statistics import fmean
 from typing import Protocol
 
 from evolution.agents.cluster import ClusterAgent
-from evolution.agents.notices import refuse_a_notice
+from evolution.agents.notices import ROLLOUTS_ALIKE, one_notice, refuse_a_notice
 from evolution.agents.world import InWorld, Scene, lay_out
 from evolution.core.blind import account_for_a_judge
 from evolution.core.trace import MAX_KEPT_CHARS, fit_to_store
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
 from evolution.domain.errors import BudgetSpent, CallError, InputError, RunError
-from evolution.domain.rollout import Agent, Grade, Reply, Rollout, mean_score
+from evolution.domain.rollout import PASS_MARK, Agent, Grade, Reply, Rollout, mean_score
 from evolution.session import Session
 from evolution.store.rows import Row
 from evolution.system.folders import scratch_folder
@@ -182,7 +182,7 @@ class Evaluator:
                 feedback=shorten(scrub(feedback), MAX_KEPT_CHARS),
                 seconds=seconds,
             )
-            self._record(rollout)
+            self._record(rollout, candidate, case)
             if score is None:
                 self._stop_at_an_outage(rollout.feedback)
             else:
@@ -203,15 +203,16 @@ class Evaluator:
             started = time.monotonic()
             reply = self._agent(Scene.of(case), candidate, folder)
             seconds = time.monotonic() - started
-            refuse_a_notice(reply, case, candidate)
             if case.rubrics:
                 reply = replace(reply, account=account_for_a_judge(reply, candidate))
             try:
-                return reply, self._grader(case, reply, folder), seconds
+                grade = self._grader(case, reply, folder)
             except CallError as error:
                 raise _NotGraded(str(error)) from error
+            refuse_a_notice(reply, case, candidate, passed=grade.score > PASS_MARK)
+            return reply, grade, seconds
 
-    def _record(self, rollout: Rollout) -> None:
+    def _record(self, rollout: Rollout, candidate: Candidate, case: Case) -> None:
         session = self._session
         with self._lock:
             if self._given_up:
@@ -225,6 +226,10 @@ class Evaluator:
                 ROLLOUT.add(session.journal, rollout)
                 self._keep(rollout)
                 self._failures_in_a_row = 0
+                if len(self.log) in ROLLOUTS_ALIKE and (
+                    no := one_notice(self.log, case, candidate)
+                ):
+                    raise self.give_up(no)
                 self.after_each()
             session.progress.update(
                 rollouts=session.budget.rollouts,

@@ -32,6 +32,10 @@ class RateLimitError(CallError):
     """The server asks for fewer calls, or is overloaded."""
 
 
+class ServerError(CallError):
+    """The server failed, because of this request or in a bad spell."""
+
+
 class TooLongError(CallError):
     """The request does not fit the model's context, so sending it again cannot help."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, replace
 
+from evolution.agents.notices import only_reply
 from evolution.core.evaluator import Evaluator
 from evolution.core.reach import NO_ANSWER, Reach, programs_not_found, words_of
 from evolution.domain.candidate import Candidate
@@ -13,7 +14,7 @@ from evolution.domain.rollout import Rollout
 from evolution.domain.settings import Settings
 from evolution.report.findings import Commands, Findings
 from evolution.session import Session
-from evolution.text.lines import count, shorten, words
+from evolution.text.lines import count, shorten
 from evolution.text.secrets import scrub
 
 Repair = Callable[[Sequence[Case], Sequence[str]], Sequence[Case]]
@@ -102,11 +103,8 @@ def count_commands(note: Note, findings: Findings) -> Findings:
 
 def notice_one_reply(note: Note, findings: Findings) -> Findings:
     """A program that cannot work may say so in words that nothing here knows."""
-    log = findings.evaluator.log
-    replies = {" ".join(w for w in words(r.reply.text) if w.isalpha()) for r in log}
-    is_idle = not any(r.passed or r.reply.files or r.reply.tool_calls for r in log)
-    if len(replies) == 1 and any(replies) and is_idle and len({r.case_key for r in log}) > 2:
-        said = shorten(" ".join(log[0].reply.text.split()), 300)
+    if reply := only_reply(findings.evaluator.log):
+        said = shorten(" ".join(reply.split()), 300)
         note(f"The agent's only reply was: {said!r}")
         return findings.with_warnings(
             "The agent gave one and the same reply to every case. Check that it works at all."

@@ -103,7 +103,7 @@ class FunctionAgent:
         self._call = Guarded("agent", function, timeout)
 
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:
-        with self._budget.call("agent", 0.0) as bill:
+        with self._budget.call("agent") as bill:
             bill.usage = Usage()
             reply = self._call(text_of(candidate), request_of(task))
         if not isinstance(reply, str):
@@ -151,7 +151,7 @@ class FunctionProposer:
         context = brief.context + room_left(self._target, brief.parent, [part])
         if len(brief.parent.files) > 1:
             context += f"\n# The text\n\nIt is {part}.\n"
-        with self._budget.call("proposer", 0.0) as bill:
+        with self._budget.call("proposer") as bill:
             bill.usage = Usage()
             text = self._call(brief.parent.files[part].decode(), evidence, context)
         if not isinstance(text, str | None):

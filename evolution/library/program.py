@@ -126,7 +126,7 @@ class ProgramAgent:
         self._copies: dict[str, Any] = {}
 
     def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:
-        with self._budget.call("agent", 0.0) as bill:
+        with self._budget.call("agent") as bill:
             bill.usage = Usage()
             reply: Reply = self._run(self._module(candidate), self._examples.inputs(task.text))
         return reply

@@ -1,6 +1,7 @@
 """What a reply cost, and the most that a request can."""
 
 import math
+from collections import ChainMap
 from dataclasses import replace
 from typing import Any
 
@@ -47,13 +48,9 @@ def usage_of(response: Response, terms: Terms, route: Any) -> Usage:
     used, stated = _tokens(response.usage, raw), _stated_usd(raw)
     has_content = any(getattr(part, "text", True) for part in response.message.parts)
     # Some gateways report zero for what they did not count.
-    if (
-        not used.input_tokens
-        or used.output_tokens is None
-        or (has_content and not used.output_tokens)
-    ):
+    if not used.input_tokens or (has_content and not used.output_tokens):
         return Usage(cost_usd=stated) if stated else unknown_usage(terms)
-    cached, stored = used.cache_read_tokens or 0, used.cache_write_tokens or 0
+    cached, stored = used.cache_read_tokens, used.cache_write_tokens
     cost = None
     if terms.is_list_price and route:
         named = replace(response, model=route.model, usage=used)
@@ -66,26 +63,35 @@ def usage_of(response: Response, terms: Terms, route: Any) -> Usage:
         stated if stated or cost is None else cost,
         cached_tokens=cached,
         cache_write_tokens=stored,
-        reasoning_tokens=used.reasoning_tokens or 0,
+        reasoning_tokens=used.reasoning_tokens,
     )
 
 
 def _tokens(used: Tokens, raw: dict[str, Any]) -> Tokens:
-    """Gateways leave out Claude's cache counts when they are zero, or add them to chat's usage."""
-    names = "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"
-    fresh, cached, stored = (
-        n if isinstance(n := raw.get(name), int) and n > 0 else 0 for name in names
-    )
-    read = fresh + cached + stored if used.input_tokens is None else used.input_tokens
-    cached, stored = used.cache_read_tokens or cached, used.cache_write_tokens or stored
-    if cached + stored > read:
-        return used
-    return replace(
-        used,
+    """DSPy drops counts that do not add up, or that are under another API's names."""
+    inner = (part for part in raw.values() if isinstance(part, dict))
+    given = ChainMap(raw, *inner)
+
+    def number(*names: str) -> int:
+        return next((n for name in names if isinstance(n := given.get(name), int) and n > 0), 0)
+
+    hits = "cached_tokens", "cache_read_input_tokens", "prompt_cache_hit_tokens"
+    cached = used.cache_read_tokens or number(*hits)
+    stored = used.cache_write_tokens or number("cache_creation_input_tokens")
+    read = used.input_tokens or number("prompt_tokens")
+    written = used.output_tokens or number("completion_tokens", "output_tokens")
+    thought = used.reasoning_tokens or number("reasoning_tokens")
+    beyond = number("total_tokens") - read - written
+    if not read or read < cached + stored or beyond == cached + stored:  # Only the fresh ones.
+        read = (read or number("input_tokens")) + cached + stored
+    elif written and beyond > 0:  # Gemini and Grok count their thinking only in the total.
+        written, thought = written + beyond, beyond
+    return Tokens(
         input_tokens=read,
+        output_tokens=written,
         cache_read_tokens=cached,
         cache_write_tokens=stored,
-        total_tokens=None,
+        reasoning_tokens=min(thought, written),
     )
 
 

@@ -33,6 +33,7 @@ class Paid:
 PAID = Row[Paid]("bill")
 _RESERVED = Row[float]("reserve")
 _ATTEMPT = Row[int]("attempt")
+"""1, and then -1 for one that --max-cost kept from starting."""
 
 
 @dataclass(slots=True)
@@ -41,6 +42,8 @@ class Bill:
 
     usage: Usage | None = None
     once_usd: float = 0.0
+    least_usd: float = 0.0
+    """What a call that was stopped is known to have cost by then."""
 
 
 class Budget:
@@ -48,7 +51,7 @@ class Budget:
 
     def __init__(self, journal: Journal, max_rollouts: int | None, max_cost: float | None) -> None:
         self.max_rollouts, self.max_cost = max_rollouts, max_cost
-        self.rollouts = len(_ATTEMPT.all(journal))
+        self.rollouts = sum(_ATTEMPT.all(journal))
         self._rollouts_ended = self.rollouts
         self.calls: Counter[str] = Counter()
         self.usage: dict[str, Usage] = {}
@@ -56,12 +59,14 @@ class Budget:
         self._journal = journal
         self._changed = threading.Condition()
         self._on_rollouts_usd = 0.0
-        self._unended_usd: dict[int, float] = {}
-        """What each thread's rollout has cost so far."""
+        self._unended_usd: dict[int, list[float]] = {}
+        """What each call of each thread's rollout has cost."""
         self._set_aside, self._set_aside_at_usd = 0, math.inf
         self._kept_back = 0
         self._spent_usd: dict[str, float] = {}
-        self._under_way: list[float] = []
+        self._under_way: list[tuple[str, float]] = []
+        self._dearest_usd: dict[str, float] = {}
+        """Of a role's calls that cost more than was reserved. 0 once one has ended well."""
         self.paid: list[Paid] = []
         for paid in PAID.all(journal):
             self._settle(paid)
@@ -114,50 +119,76 @@ class Budget:
                 raise self._spent(f"--max-rollouts {self.max_rollouts}")
             _ATTEMPT.add(self._journal, 1)
             self.rollouts += 1
-            self._unended_usd[threading.get_ident()] = 0.0
+            calls = self._unended_usd[threading.get_ident()] = []
+        has_ended = False
         try:
             yield
+            has_ended = True
+        except BudgetSpent:
+            if not calls:
+                with self._changed:
+                    self.rollouts += _ATTEMPT.add(self._journal, -1)
+            raise
         finally:
             with self._changed:
-                self._rollouts_ended += 1
-                self._on_rollouts_usd += self._unended_usd.pop(threading.get_ident(), 0.0)
+                # One that a server turned down for free says nothing of what rollouts cost.
+                self._rollouts_ended += has_ended or any(calls)
+                self._on_rollouts_usd += sum(self._unended_usd.pop(threading.get_ident(), ()))
 
     @contextmanager
-    def call(self, role: str, worst_usd: float, *, is_guess: bool = False) -> Iterator[Bill]:
-        """Meter one call. One that ends with no known cost is counted at its worst."""
-        held_usd = worst_usd * _MOST_RISE if is_guess else worst_usd
-        self._reserve(worst_usd, held_usd)
-        bill = Bill()
+    def call(self, role: str, worst_usd: float = 0.0) -> Iterator[Bill]:
+        """Meter one call. One that ends with no known cost is counted at its worst.
+
+        A command has no worst price, and a server may bill more than it. So a role's first call
+        goes alone, and later ones are taken to cost as much as any that was dearer than foreseen.
+        """
+        worst_usd, held_usd = self._reserve(role, worst_usd)
+        bill, has_ended = Bill(), False
         try:
             yield bill
+            has_ended = True
         finally:
             known = bill.usage.cost_usd if bill.usage else None
-            counted = worst_usd if known is None else known
+            counted = max(worst_usd, bill.least_usd) if known is None else known
             paid = Paid(role, bill.usage or NO_USAGE, counted, worst_usd, bill.once_usd)
             with self._changed:
-                self._under_way.remove(held_usd)
+                self._under_way.remove((role, held_usd))
                 self._settle(paid)
+                if has_ended:
+                    self._dearest_usd.setdefault(role, 0.0)
                 self._changed.notify_all()
                 PAID.add(self._journal, paid)
+
+    def has_worked(self, role: str) -> bool:
+        return role in self._dearest_usd
+
+    def _dearest(self, role: str) -> float:
+        return self._dearest_usd.get(role, 0.0)
 
     def _spent(self, limit: str) -> BudgetSpent:
         kept = " beside what is kept for the proof" if self._set_aside else ""
         return BudgetSpent(f"{limit} allows no more{kept}")
 
-    def _reserve(self, worst_usd: float, held_usd: float) -> None:
+    def _reserve(self, role: str, worst_usd: float) -> tuple[float, float]:
+        """The call's worst cost, and what is held back from other calls while it runs."""
         with self._changed:
-            while not self._affordable(worst_usd):
+            while not self._may_start(role, reserved := max(worst_usd, self._dearest(role))):
                 if not self._under_way:
                     raise self._spent(f"--max-cost {self.max_cost:g}")
                 self._changed.wait()  # Calls under way usually settle far below their worst.
-            if worst_usd:
-                _RESERVED.add(self._journal, worst_usd)
-            self._under_way.append(held_usd)
+            if reserved:
+                _RESERVED.add(self._journal, reserved)
+            held_usd = max(worst_usd, _MOST_RISE * self._dearest(role))
+            self._under_way.append((role, held_usd))
+            return reserved, held_usd
 
-    def _affordable(self, worst_usd: float) -> bool:
+    def _may_start(self, role: str, worst_usd: float) -> bool:
         if self.max_cost is None:
             return True
-        return self.spent_usd + sum(self._under_way) + worst_usd + self._kept_usd <= self.max_cost
+        if not self.has_worked(role) and role in dict(self._under_way):
+            return False
+        held_usd = sum(usd for _, usd in self._under_way)
+        return self.spent_usd + held_usd + worst_usd + self._kept_usd <= self.max_cost
 
     @property
     def _kept_usd(self) -> float:
@@ -174,9 +205,11 @@ class Budget:
         self.calls[paid.role] += 1
         self.usage[paid.role] = self.usage.get(paid.role, NO_USAGE) + paid.usage
         self._spent_usd[paid.role] = self._spent_usd.get(paid.role, 0) + paid.counted_usd
+        if paid.counted_usd > paid.reserved_usd:
+            self._dearest_usd[paid.role] = max(paid.counted_usd, self._dearest(paid.role))
         if paid.role in ("agent", "judge"):
             recurring_usd = max(0.0, paid.counted_usd - paid.once_usd)
             if threading.get_ident() in self._unended_usd:
-                self._unended_usd[threading.get_ident()] += recurring_usd
+                self._unended_usd[threading.get_ident()].append(recurring_usd)
             else:
                 self._on_rollouts_usd += recurring_usd

@@ -7,13 +7,14 @@ import dspy
 from dspy._vendor.lm15.transports import ConnectError, ConnectTimeout
 from dspy.lm15 import Response
 
-from evolution.domain.errors import CallError, RateLimitError, RunError, TooLongError
+from evolution.domain.errors import CallError, RateLimitError, RunError, ServerError, TooLongError
 from evolution.text.lines import shorten
 from evolution.text.secrets import scrub
 
 _TOO_LONG = re.compile(r"context (length|size|window)|prompt is too long", re.IGNORECASE)
 _FLAGGED = re.compile(r"moderat|flagged|guardrail|content.(filter|policy)", re.IGNORECASE)
 _OVERLOADED = (503, 529)
+_BUSY = re.compile(r"\b(?:429|503|529)\b|rate.limit|overload")
 _AFTER_THE_WORK = (408, 499, 502, 504, 520, 524)
 """A gateway's word that it gave up on the model, which may have gone on and been paid."""
 _AT_THE_LIMIT = re.compile(r"length|max_\w*tokens|context_window")
@@ -49,7 +50,14 @@ def explained(error: Any, where: str, *, key_works: bool) -> Exception:
         return RunError(f"Cannot use {said}\nCheck the model's name and the server's address.")
     if isinstance(error, dspy.LMUnsupportedFeatureError):
         return RunError(f"Cannot ask this of {said}\nDrop the flag, or name another model.")
-    return CallError(said, retry_after=error.retry_after)
+    kind = ServerError if any(code >= 500 for code in codes) else CallError
+    return kind(said, retry_after=error.retry_after)
+
+
+def broken_off(model: str, reason: str) -> CallError:
+    """A gateway that has sent its 200 can tell of a rate limit or an overload only in the reply."""
+    kind = RateLimitError if _BUSY.search(reason) else CallError
+    return kind(f"{model}'s reply was broken off: {reason}")
 
 
 def may_be_billed(error: Any) -> bool:
@@ -87,5 +95,6 @@ def ending_of(response: Response) -> tuple[Literal["whole", "limit", "broken"], 
         return "broken", "a content filter"
     if _BROKEN_OFF.search(reason):
         return "broken", shorten(scrub(reason), 200)
-    is_at_limit = response.finish_reason == "length" or _AT_THE_LIMIT.search(reason)
+    native = str(first.get("native_finish_reason")).lower()
+    is_at_limit = response.finish_reason == "length" or _AT_THE_LIMIT.search(f"{reason} {native}")
     return "limit" if is_at_limit else "whole", reason

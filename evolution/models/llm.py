@@ -173,7 +173,7 @@ class Model:
         self._has_answered = True
         ending, reason = failures.ending_of(response)
         if ending == "broken":
-            raise CallError(f"{name}'s reply was broken off: {reason}")
+            raise failures.broken_off(name, reason)
         if ending == "limit":
             response = replace(response, finish_reason="length")
         return dialect.received(response, asked)

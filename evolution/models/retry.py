@@ -8,12 +8,14 @@ from typing import Any, TypeVar
 
 from tenacity import Retrying, wait_exponential, wait_random_exponential
 
-from evolution.domain.errors import CallError, RateLimitError, RunError, TooLongError
+from evolution.domain.errors import CallError, RateLimitError, RunError, ServerError, TooLongError
 from evolution.models.pace import Pace
 
 T = TypeVar("T")
 
 ATTEMPTS = 3
+BAD_SPELL_ATTEMPTS = 8
+"""For a 5xx, while no other call works either. Their waits add up to about half a minute."""
 RATE_LIMITED_ATTEMPTS = 11
 """Their waits add up to more than the minute over which providers count tokens."""
 MAX_WAIT_SECONDS = 60.0
@@ -26,6 +28,10 @@ class Retrier:
         self._stopped = threading.Event()
         self._has_waited_in_vain = False
         """And no call has worked since. Then it is an outage, which others need not wait out."""
+        self._sits_out_spells = True
+        """Until one did not end. The request may be the cause, and there may be more like it."""
+        self._worked_at = 0.0
+        """When the newest call that worked began."""
 
     def __call__(self, call: Callable[[], T], *, paced: bool = False) -> T:
         """The result of `call`, or its last CallError.
@@ -52,7 +58,7 @@ class Retrier:
             except RateLimitError as error:
                 self.pace.was_limited(started, min(MAX_WAIT_SECONDS, error.retry_after or 0))
                 raise
-        self._has_waited_in_vain = False
+        self._has_waited_in_vain, self._worked_at = False, max(self._worked_at, started)
         if paced:
             self.pace.went_well()
         return result
@@ -64,9 +70,16 @@ class Retrier:
         if isinstance(error, RateLimitError):
             self._has_waited_in_vain |= state.attempt_number >= RATE_LIMITED_ATTEMPTS
             return not self._has_waited_in_vain
+        first_failure = vars(state).setdefault("first_failure", state.outcome_timestamp)
+        is_spell = isinstance(error, ServerError) and self._worked_at < first_failure
+        self._sits_out_spells &= not (is_spell and state.attempt_number >= BAD_SPELL_ATTEMPTS)
+        if is_spell and self._sits_out_spells and error.retry_after != 0:
+            return True
         return bool(error.may_pass and state.attempt_number < ATTEMPTS)
 
 
 def _wait(state: Any) -> float:
     asked = state.outcome.exception().retry_after
-    return min(MAX_WAIT_SECONDS, _BACKOFF(state) if asked is None else asked)
+    # A server that has named a short wait several times is in a longer spell than it says.
+    is_trusted = asked == 0 or (asked and state.attempt_number <= ATTEMPTS)
+    return float(min(MAX_WAIT_SECONDS, asked if is_trusted else max(asked or 0, _BACKOFF(state))))

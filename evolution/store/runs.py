@@ -48,12 +48,14 @@ def status_of(out: Path) -> dict[str, Any]:
     try:
         run = result_in(out) if (out / "result.json").exists() else Run(run="", target="")
         with _journal(out) as db:
-            (rollouts,) = db.execute("SELECT count(*) FROM log WHERE kind = 'attempt'").fetchone()
+            (rollouts,) = db.execute(
+                "SELECT total(value) FROM log WHERE kind = 'attempt'"
+            ).fetchone()
     except EvolveError as error:
         run, rollouts = Run(run="", target="", verdict="damaged", summary=str(error)), 0
     state = "running" if is_running(out) else run.verdict or "stopped"
     shown = {"summary": run.summary, "branch": run.branch, "pull_request": run.pull_request}
-    return {"out": str(out), "state": state, "rollouts": rollouts} | shown
+    return {"out": str(out), "state": state, "rollouts": int(rollouts)} | shown
 
 
 def result_in(out: Path) -> Run:

@@ -16,6 +16,7 @@ from evolution.domain.settings import Settings
 MAX_FOLDER_BYTES = 100 * 2**20
 CASE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".yaml", ".yml", ".parquet")
 LITTER = frozenset({".git", "__pycache__", ".DS_Store", "node_modules", ".venv", ".pytest_cache"})
+_scratch_folders: set[str] = set()
 
 
 def state_home() -> Path:
@@ -50,7 +51,18 @@ def hermes_home() -> Path:
 @contextlib.contextmanager
 def scratch_folder() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="evolve-", ignore_cleanup_errors=True) as folder:
-        yield Path(folder).resolve()
+        _scratch_folders.add(folder)
+        try:
+            yield Path(folder).resolve()
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)  # While an exit would still finish the job.
+            _scratch_folders.discard(folder)
+
+
+def remove_scratch_folders() -> None:
+    """Before an exit that waits for no thread. They hold cases, and copies of logins."""
+    for folder in list(_scratch_folders):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def write_candidate(candidate: Candidate, folder: Path) -> None:

@@ -47,7 +47,7 @@ def user_environment(**more: str) -> dict[str, str]:
 
 @contextlib.contextmanager
 def started(command: str | Sequence[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
-    """A process whose whole group ends with the block. A string is run by the shell."""
+    """A process that ends with the block, as its children do. A string is run by the shell."""
     with _starting:
         shell = isinstance(command, str)
         _running.add(
@@ -126,8 +126,20 @@ def _wait(process: subprocess.Popen[bytes], timeout: float, outputs: Sequence[IO
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
+    """With children that left its group, as `timeout` does, or its session, as agents' tools do."""
+    import psutil
+
+    gone = ProcessLookupError, PermissionError, psutil.NoSuchProcess
+    others = []
+    if process.returncode is None:
+        with contextlib.suppress(*gone):
+            others = [child.pid for child in psutil.Process(process.pid).children(recursive=True)]
+    with contextlib.suppress(*gone):
         os.killpg(process.pid, signal.SIGKILL)
+    for pid in psutil.pids():
+        with contextlib.suppress(*gone):
+            if pid in others or os.getsid(pid) == process.pid:
+                os.kill(pid, signal.SIGKILL)
 
 
 def _read(file: IO[bytes]) -> str:

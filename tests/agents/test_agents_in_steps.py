@@ -60,7 +60,7 @@ def test_refine_stops_though_never_approved(server, tmp_path, varies, calls):
 
 
 def test_a_failed_review_is_retried_alone_and_then_is_an_error(server, tmp_path):
-    server.models["agent"] = lambda request: Fail(500) if is_review(request) else "draft"
+    server.models["agent"] = lambda request: Fail(400) if is_review(request) else "draft"
     with session_for(server, agent="refine") as session, pytest.raises(CallError):
         attempt(session, tmp_path)
 

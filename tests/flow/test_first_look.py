@@ -13,7 +13,7 @@ from evolution.core.reach import Reach
 from evolution.core.soundness import why_unsound
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
-from evolution.domain.errors import CallError, InputError
+from evolution.domain.errors import CallError, EvolveError, InputError
 from evolution.domain.rollout import Reply, ToolCall
 from evolution.domain.settings import Settings
 from evolution.domain.world import Assertion, StandIn
@@ -151,9 +151,31 @@ def test_only_a_want_of_the_skills_own_programs_counts(command, said, cause):
 )
 def test_a_notice_is_an_error_unless_the_case_is_about_it(notice):
     with pytest.raises(CallError, match="notice in place of an answer"):
-        refuse_a_notice(Reply(notice), Case(task_input="Dock?"), Candidate({}))
+        refuse_a_notice(Reply(notice), Case(task_input="Dock?"), Candidate({}), passed=True)
 
-    refuse_a_notice(Reply(notice), Case(task_input="Dock?", expected=notice), Candidate({}))
+    about_it = Case(task_input="Dock?", expected=notice)
+    refuse_a_notice(Reply(notice), about_it, Candidate({}), passed=False)
+
+
+def test_a_right_answer_may_tell_the_user_to_log_in():
+    said = Reply("You need to log in to the portal."), Case(task_input="Payslip?"), Candidate({})
+    refuse_a_notice(*said, passed=True)
+    with pytest.raises(CallError):
+        refuse_a_notice(*said, passed=False)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo Not logged in.",
+        "echo Sign in at https://acme.invalid/device/$$ to continue",
+        "echo Your session has ended. Use acme auth to go on.",
+        "echo Error: you are not logged in >&2",
+    ],
+)
+def test_a_notice_that_every_case_gets_leaves_no_verdict(run, command):
+    with pytest.raises(EvolveError, match="notice in place of an answer"):
+        run(compare=True, agent_cmd=command)
 
 
 def test_one_reply_to_everything_is_pointed_out(run):

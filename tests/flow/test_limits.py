@@ -54,7 +54,8 @@ def test_max_cost_is_never_passed(project, server):
     )
 
     assert ran.verdict == ("unproven", "budget")
-    assert 0.004 < ran.result["usage"]["cost_usd"] <= 0.012
+    assert 0.003 < ran.result["usage"]["cost_usd"] <= 0.012  # The rest is kept for the proof.
+    assert ran.result["usage"]["rollouts"] == len(server.requests)
 
 
 def test_max_cost_needs_a_price(project, server):

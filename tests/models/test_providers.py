@@ -18,11 +18,13 @@ from evolution.domain.errors import (
     InputError,
     RateLimitError,
     RunError,
+    ServerError,
 )
 from evolution.domain.progress import Progress
 from evolution.domain.rollout import Usage
 from evolution.domain.settings import Settings
 from evolution.models import providers
+from evolution.models.budget import Budget
 from evolution.models.llm import Endpoint
 
 LONG = "Sort the parcels by dock. " * 400
@@ -186,6 +188,20 @@ def test_an_unfinished_reply_is_an_error_and_is_paid_for(asking, reply):
     assert session.budget.usage["agent"].output_tokens == 100
 
 
+@pytest.mark.parametrize(
+    ("more", "kind"),
+    [
+        ({"error": {"code": 429, "message": "Slow down"}}, RateLimitError),
+        ({"native_finish_reason": "MAX_TOKENS"}, CutOffError),
+    ],
+)
+def test_a_gateway_may_tell_the_cause_beside_its_own_reason(asking, more, kind):
+    reply = chat("the so")
+    reply.body["choices"][0] |= more
+    with pytest.raises(kind):
+        asking(reply)[1].ask("Where?")
+
+
 def test_a_model_that_runs_out_of_room_to_think_gets_more_and_keeps_it(server, asking):
     needs = [12_000]
     thinking = chat("", "length", reasoning_content="Still weighing it up")
@@ -208,8 +224,8 @@ def test_a_model_that_runs_out_of_room_to_think_gets_more_and_keeps_it(server, a
         (Fail(403, "Your input was flagged by moderation"), CallError, 0),
         (Fail(403, "Forbidden"), RunError, 0),
         (Fail(400, "Your credit balance is too low"), RunError, 0),
-        (Fail(500), CallError, 0),
-        (Fail(504), CallError, None),
+        (Fail(500), ServerError, 0),
+        (Fail(504), ServerError, None),
     ],
 )
 def test_an_error_has_its_meaning_and_its_cost(asking, reply, kind, cost):
@@ -230,16 +246,33 @@ def test_a_server_that_reports_no_tokens_does_not_lift_the_limit(server, asking)
     assert len(server.requests) == 2 and session.budget.usage["agent"].cost_usd is None
 
 
-def test_calls_of_unknown_price_overshoot_by_at_most_one(server):
+@pytest.mark.parametrize("worst_usd", [0.0, 0.001])
+def test_calls_that_cost_more_than_foreseen_keep_to_the_limit(server, worst_usd):
     def spend(budget):
-        with suppress(BudgetSpent), budget.call("agent", 0.05, is_guess=True) as bill:
+        with suppress(BudgetSpent), budget.rollout(), budget.call("agent", worst_usd) as bill:
             time.sleep(0.05)
-            bill.usage = Usage(cost_usd=0.2)
+            bill.usage = Usage(cost_usd=0.3)
 
     with session_for(server, max_cost=1.0) as session, ThreadPoolExecutor(16) as pool:
         list(pool.map(spend, [session.budget] * 16))
 
-    assert 0.8 <= session.budget.spent_usd <= 1.2
+    assert session.budget.spent_usd == pytest.approx(0.9)
+    assert session.budget.rollouts == Budget(session.journal, None, None).rollouts == 3
+
+
+@pytest.mark.parametrize(
+    ("usage", "fresh", "cached", "written"),
+    [
+        ({"total_tokens": 10_900}, 10_000, 0, 900),
+        ({"prompt_cache_hit_tokens": 9000}, 1000, 9000, 100),
+        ({"cache_read_input_tokens": 30_000}, 10_000, 30_000, 100),
+        ({"cache_read_input_tokens": 2000, "total_tokens": 12_100}, 10_000, 2000, 100),
+    ],
+)
+def test_tokens_are_billed_wherever_a_server_counts_them(asking, usage, fresh, cached, written):
+    _, model = asking(chat(usage=usage), price=("agent=2,10,0.5",))
+    billed = (2 * fresh + 0.5 * cached + 10 * written) / 1e6
+    assert model.ask("Where?").usage.cost_usd == pytest.approx(billed)
 
 
 @pytest.mark.timeout(30)

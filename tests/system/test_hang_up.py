@@ -25,13 +25,17 @@ def is_running(pid):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_closing_the_terminal_ends_the_agents(project):
+@pytest.mark.parametrize("wrapper", ["timeout 200", "setsid -w"])
+def test_closing_the_terminal_ends_the_agents_and_clears_their_folders(project, wrapper):
     (pids := project.new_path("pids")).touch()
-    arguments = project.skill_arguments(agent=f"echo $$ >> {pids}; exec sleep 100")
+    (scratch := project.new_path("scratch")).mkdir()
+    agent = f"{wrapper} sh -c 'echo $$ >> {pids}; exec sleep 100'; true"
+    arguments = project.skill_arguments(agent=agent)
     window, terminal = pty.openpty()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
     command = [sys.executable, "-c", IN_A_TERMINAL, *arguments]
-    with subprocess.Popen(command, start_new_session=True, **streams) as run:
+    env = os.environ | {"TMPDIR": str(scratch)}
+    with subprocess.Popen(command, start_new_session=True, env=env, **streams) as run:
         os.close(terminal)
         os.set_blocking(window, False)
         while not pids.read_text() and run.poll() is None:
@@ -46,4 +50,4 @@ def test_closing_the_terminal_ends_the_agents(project):
     for pid in left:
         os.kill(pid, signal.SIGKILL)
     assert agents
-    assert (left, run.returncode) == ([], 130)
+    assert (left, run.returncode, list(scratch.glob("evolve-*"))) == ([], 130, [])

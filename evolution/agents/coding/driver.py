@@ -13,7 +13,6 @@ from evolution.agents.coding.codex import CODEX
 from evolution.agents.coding.confinement import Confinement
 from evolution.agents.coding.dialect import Choice, Json, Outcome
 from evolution.agents.coding.opencode import OPENCODE
-from evolution.agents.metering import Meter
 from evolution.domain.errors import CallError, InputError, RateLimitError
 from evolution.domain.price import read_prices
 from evolution.domain.rollout import Usage
@@ -60,7 +59,7 @@ class Driver:
         self.model = dialect.launch(self._choice, Path("/nonexistent"), None).model
         self.name = f"{self.model or 'its usual model'}, through {dialect.title}"
         self._confinement = Confinement(session, self._program, dialect.title)
-        self._meter = Meter(session.budget, billed_as or role)
+        self._budget, self._billed_as = session.budget, billed_as or role
         if name == "codex":  # The others may say what they spent.
             self._require_price(self._priced(Usage(0, 0), self.model))
 
@@ -76,7 +75,7 @@ class Driver:
         # Anew each time: the user's own agent may have renewed the login meanwhile.
         launch = self.dialect.launch(self._choice, talk.home, talk.id)
         (talk.home / self.dialect.skills).mkdir(parents=True, exist_ok=True)
-        with self._meter.call() as bill:
+        with self._budget.call(self._billed_as) as bill:
             bill.usage = Usage()  # It may spend, and then be stopped.
             try:
                 done = self._confinement.run(

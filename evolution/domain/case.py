@@ -113,6 +113,11 @@ class Case:
         text = normalize("NFC", self.task_input).casefold()
         return fingerprint(" ".join(text.split()), dict(self.files), *self._world())
 
+    @property
+    def unit(self) -> str:
+        """Equal for the cases that a proof counts as one."""
+        return self.group or self.question
+
     @cached_property
     def key(self) -> str:
         """Equal for two cases that run and score alike."""

@@ -68,7 +68,7 @@ def _changes(pairs: Sequence[Pair]) -> list[float]:
     groups = defaultdict(list)
     for pair in pairs:
         change = (mean_score(pair.after) or 0.0) - (mean_score(pair.before) or 0.0)
-        groups[pair.case.group or pair.case.question].append(change)
+        groups[pair.case.unit].append(change)
     return [fmean(changes) for changes in groups.values()]
 
 

@@ -142,7 +142,7 @@ def _failed(pairs: Sequence[Pair]) -> list[Rollout]:
 def _by_group(pairs: Sequence[Pair], value: Callable[[Pair], float]) -> list[float]:
     groups = defaultdict(list)
     for pair in pairs:
-        groups[pair.case.group or pair.case.question].append(value(pair))
+        groups[pair.case.unit].append(value(pair))
     return [fmean(values) for values in groups.values()]
 
 

@@ -84,7 +84,7 @@ class ProofSize:
 
     @property
     def units(self) -> int:
-        return len({case.group for case in self.holdout})
+        return len({case.unit for case in self.holdout})
 
     @property
     def least(self) -> Look:

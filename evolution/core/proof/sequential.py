@@ -52,7 +52,7 @@ def units_of(cases: Sequence[Case], pairing: Pairing) -> list[list[Case]]:
     """The independent cases or groups, in random order."""
     groups = defaultdict(list)
     for case in cases:
-        groups[case.group or case.question].append(case)
+        groups[case.unit].append(case)
     return pairing.coin().sample(list(groups.values()), len(groups))
 
 

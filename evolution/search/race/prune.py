@@ -41,9 +41,8 @@ class Pruning:
         self._fixes = {n: fixed for n in self._hunks if (fixed := self._earned(self._edits[n]))}
         self._dropped: set[int] = set()
         spent = len(lab.evaluator.log)
-        allowed = (
-            max(_LEAST_NOISY, spent // 4) if Beliefs.of(lab).has_varied else max(_LEAST, spent)
-        )
+        is_noisy = Beliefs.of(lab).has_varied
+        allowed = max(_LEAST_NOISY, spent // 4) if is_noisy else max(_LEAST, spent // 2)
         self._stops_at = spent + allowed
 
     def smallest(self) -> Candidate:

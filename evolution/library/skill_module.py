@@ -1,5 +1,6 @@
 """A skill on disk as a DSPy module."""
 
+import asyncio
 import os
 from typing import Any
 
@@ -40,3 +41,6 @@ class SkillModule(TextProgram):
         if not given:
             raise InputError('Give the request, as in program(task_input="Dock for glass?").')
         return super().forward(as_text(given))
+
+    async def aforward(self, task_input: Any = None, **inputs: Any) -> dspy.Prediction:
+        return await asyncio.to_thread(self.forward, task_input, **inputs)

@@ -44,7 +44,7 @@ def test_one_broken_case_is_named_and_fails_only_the_strict_mode(repo):
     [found] = findings(repo, "--base", "HEAD", *WITH_AGENT)
 
     assert (found["finding"], found["level"]) == ("regressed", "warning")
-    assert set(re.findall(r"\bc\d", found["detail"])) == {"c3"}
+    assert set(re.findall(r"(?<![\w-])c\d\b", found["detail"])) == {"c3"}
     assert "7 cases" in found["detail"] and "runs before and 0 after" in found["detail"]
     run(repo, "--base", "HEAD", *WITH_AGENT, "--fail-on", "unproven", status=3)
     assert kinds(repo, "--base", "HEAD", "--fail-on", "unproven") == [

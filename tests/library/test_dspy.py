@@ -1,5 +1,6 @@
 """`SkillModule` and `Optimizer`, used as a DSPy user would, with a scripted model on loopback."""
 
+import asyncio
 import json
 import re
 from pathlib import Path
@@ -65,6 +66,8 @@ def test_a_skill_is_sent_saved_and_loaded_byte_for_byte(skill, server, lm, tmp_p
     assert loaded.text == HEAD + BODY
     with dspy.context(lm=DummyLM([{"reply": "south"}])):
         assert loaded(task_input="glass?").reply == "south"
+    assert asyncio.run(loaded.acall(task_input="wood?")).reply == "unknown"
+    assert server.requests[-1].system == HEAD + BODY
 
 
 def test_a_skill_can_read_its_files_but_not_its_cases(skill, server, lm):
@@ -168,6 +171,21 @@ class Lookup(dspy.Module):
             rf"{task_input.split()[0]} goes to (\w+)", self.step.signature.instructions
         )
         return dspy.Prediction(reply=rule[1] if rule else "unknown", **others)
+
+
+def test_words_that_did_nothing_for_one_predictor_are_still_tried_on_the_others():
+    program = Lookup()
+    step = vars(program).pop("step")
+    program.idle = [dspy.Predict("a -> b") for _ in range(3)]
+    program.step = step
+
+    def propose(text, evidence, context):
+        return f"{text}\n{RULES}"
+
+    optimizer = evolution.Optimizer(right, propose=propose, iterations=4, workers=1)
+    better = optimizer.compile(program, trainset=examples())
+
+    assert better.result.verdict == "improved" and "wood goes" in better.step.signature.instructions
 
 
 def test_a_gain_on_too_few_examples_gives_the_program_back_unchanged():

@@ -206,5 +206,7 @@ def _lessons(lab: Lab, lost: Sequence[Node]) -> str:
     for node in lost:
         outcome = lab.history.outcomes[node.number]
         lines = shorten(scrub("\n".join(outcome.notes["lines"])), 600)
-        told.append(f"This edit was tried, and {outcome.reason}:\n{fenced(lines, 'diff')}")
+        parts = outcome.notes.get("parts") if len(lab.target.parts(lab.base)) > 1 else None
+        where = f" in {', '.join(parts)}" if parts else ""
+        told.append(f"This edit was tried{where}, and {outcome.reason}:\n{fenced(lines, 'diff')}")
     return "\n\n".join(dict.fromkeys(told))

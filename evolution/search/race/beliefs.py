@@ -219,7 +219,7 @@ class Beliefs:
             self._shown_in_vain.update(set(node.evidence).intersection(notes.get("aims", ())))
             for key in notes.get("aims", ()):
                 self.lost[key] = [*self.lost[key], node][-_REMEMBERED:]
-                self.losses[key, *sorted(notes["lines"])] += 1
+                self.losses[key, *notes.get("parts", ()), *sorted(notes["lines"])] += 1
             self.tries.update(dict.fromkeys(notes.get("exhausted", ()), MOST_TRIES))
             return
         version, changed = len(self.heads), {*notes["fixed"], *notes["broken"]}

@@ -39,6 +39,8 @@ class _Heat:
     parent: Candidate
     child: Candidate
     lines: Sequence[str]
+    parts: Sequence[str]
+    """The same lines in another part are another edit."""
     gaps: dict[str, float] = field(default_factory=dict)
     tally: Counter[str] = field(default_factory=Counter)
     aims: Sequence[Case] = ()
@@ -62,6 +64,7 @@ class _Heat:
             "doubted": [case.key for case in self.doubted if case.key not in self.gaps],
             "exhausted": [case.key for case in self.exhausted],
             "lines": self.lines[:_KEPT_LINES],
+            "parts": self.parts,
             "tally": self.tally,
         }
         return Outcome(accepted, reason, notes | more)
@@ -138,7 +141,8 @@ def _checks(lab: Lab) -> int:
 
 def _heat_of(lab: Lab, node: Node) -> _Heat:
     arms = lab.history.arms(node)
-    return _Heat(lab, *arms, edits.changed_lines(lab.target, *arms))
+    parts = sorted({edit.part for edit in edits.edits_between(lab.target, *arms)})
+    return _Heat(lab, *arms, edits.changed_lines(lab.target, *arms), parts)
 
 
 def _passes(heat: _Heat, case: Case) -> bool:
@@ -152,7 +156,7 @@ def _fixes_any(heat: _Heat, shown: Sequence[Case], near: Sequence[Case]) -> bool
     unshown = [case for case in near if not _passes(heat, case)][:_UNSHOWN_AIMS]
     likely = [case for case in shown if case in near] or [*shown, *unshown]
     heat.aims = list({c.key: c for c in [*likely, *near[:_MOST_NEAR]]}.values())
-    losses = min(beliefs.losses[case.key, *sorted(heat.lines)] for case in likely)
+    losses = min(beliefs.losses[case.key, *heat.parts, *sorted(heat.lines)] for case in likely)
     if losses >= (1 if beliefs.is_steady else 2):
         heat.exhausted = likely
         return False

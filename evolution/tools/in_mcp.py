@@ -34,7 +34,9 @@ def decorated_tools(source: PythonSource) -> Iterator[Tool]:
                 yield from _tool(source, function, _options(decorator))
     for node in source.nodes:
         match node:
-            case ast.Call(func=func, args=[ast.Name(id=name), *rest]) if name in named:
+            case ast.Call(
+                func=func, args=[ast.Name(id=name) | ast.Attribute(attr=name), *rest]
+            ) if name in named:
                 if _last_name(func) in ("tool", "add_tool"):
                     call = ast.Call(func, rest, node.keywords)
                     options = _options(func if isinstance(func, ast.Call) else call)

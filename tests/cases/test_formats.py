@@ -139,6 +139,19 @@ def test_an_evals_file_may_say_question_and_ground_truth(read):
     assert "'expected_script' is no case field" in read.said
 
 
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"evals": [{"id": 1, "prompt": "Hi"}, {"prompt": ASK, "expected_output": "A dock."}]},
+        {"scenarios": [{"prompt": "Hi"}, {"prompt": ASK, "rubric": ["A dock."]}]},
+        [{"vars": {"q": "Hi"}}, {"vars": {"q": ASK}, "assert": [{"type": "is-json"}]}],
+    ],
+)
+def test_a_case_that_its_tool_leaves_unscored_is_counted_and_spares_the_rest(read, document):
+    assert [case["task_input"] for case in read({"f.json": document})] == [ASK]
+    assert "1 case left out: nothing says how to score it" in read.said
+
+
 def test_dotnet_ignores_letter_case_and_finds_sources_from_the_skill(read, tmp_path):
     home = "tests/yard/desk"
     [case] = read({f"{home}/eval.yaml": {"scenarios": [DOTNET]}, f"{home}/data/map.txt": "S"})

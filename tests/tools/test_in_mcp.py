@@ -45,7 +45,13 @@ def cancel(order: int):
     \'\'\'Cancel an order.\'\'\'
 
 
+class Desk:
+    def hold(self, order: int):
+        """Hold an order."""
+
+
 mcp.add_tool(cancel)
+mcp.add_tool(Desk().hold)
 
 
 @mcp.tool()
@@ -88,7 +94,14 @@ def served(source):
 def test_every_text_is_the_one_that_the_sdk_serves_before_and_after_an_edit(tmp_path):
     pytest.importorskip("mcp")
     target = target_of(SERVER, tmp_path)
-    assert set(target.evolvable) == {"route", "route.item", "route.speed", "weigh", "cancel"}
+    assert set(target.evolvable) == {
+        "route",
+        "route.item",
+        "route.speed",
+        "weigh",
+        "cancel",
+        "hold",
+    }
     edits = {name: f'New "{name}".\nC:\\dock' for name in target.evolvable}
 
     for version in (target.base, target.with_parts(target.base, edits)):

@@ -41,6 +41,8 @@ _INSTEAD = (
     "Write its requests as cases, each with `task_input` and `expected`, `assert` or `check`."
 )
 _SCORING = {*SCORING_FIELDS, "assert"}
+_UNSCORED = {"task_input", "id", "group", "files", "setup", "follow_ups"}
+"""Other tools allow a case with only these, whose reply a person reads."""
 
 
 def is_header(cells: list[str]) -> bool:
@@ -87,8 +89,11 @@ def _mapped(
         try:
             for draft in mapper(suite, row):
                 made = draft.row()
-                if draft.lost and all(made.get(name) is None for name in _SCORING):
+                given = {name for name, value in made.items() if value is not None}
+                if draft.lost and given.isdisjoint(_SCORING):
                     draft.left_out = "none of its assertions can be run"
+                elif "task_input" in given and given <= _UNSCORED:
+                    draft.left_out = draft.left_out or "nothing says how to score it"
                 if draft.left_out:
                     suite.left_out[draft.left_out] += 1
                 else:

@@ -13,6 +13,7 @@ from evolution.system.user_files import read_text
 
 _REQUESTS = ("prompt", "task", "query", "question")
 _OUTCOMES = ("expected_output", "ground_truth")
+_LABELS = ("name", "eval_name", "description")
 _LISTS = ("expectations", "assertions")
 _SCORING = {"expected_output", "expected_behavior", "should_trigger", *_LISTS}
 _PROSE = ("text", "description", "assertion", "criterion", "criteria", "check", "name")
@@ -26,7 +27,8 @@ _CHECK = re.compile(
 
 
 def fits(row: Fields) -> bool:
-    return any(name in row for name in _REQUESTS) and not _SCORING.isdisjoint(row)
+    is_unscored = {"prompt"} < row.keys() <= {"prompt", "id", "files", *_LABELS}
+    return is_unscored or (any(name in row for name in _REQUESTS) and not _SCORING.isdisjoint(row))
 
 
 def drafts(suite: Suite, row: Fields) -> Iterator[Draft]:
@@ -39,7 +41,7 @@ def drafts(suite: Suite, row: Fields) -> Iterator[Draft]:
             labels += _assertion(draft, item)
         else:
             draft.points.append(item)
-    known = {request, *_OUTCOMES, *_LISTS, "name", "eval_name", "description"}
+    known = {request, *_OUTCOMES, *_LISTS, *_LABELS}
     if draft.points:  # A label may say more than its check, but is not worth a judge of its own.
         draft.points += [*labels, *listed(row.get("expected_behavior"))]
         known.add("expected_behavior")

@@ -32,6 +32,9 @@ class _Remains:
     new_runs: int
     """How much the skill gained."""
 
+    def with_texts(self, texts: Sequence[str]) -> "_Remains":
+        return _Remains(self.runs | _runs(texts), set(words(" ".join(texts))), self.new_runs)
+
     def share_of(self, text: str) -> float:
         runs = _runs([text])
         return len(runs & self.runs) / len(runs) if runs else 1
@@ -49,13 +52,9 @@ def losses(changes: Sequence[Change], is_reviewed: bool) -> Iterator[tuple[Chang
         if old and not new:
             yield change, _deleted(old, anywhere, is_reviewed)
         elif old and new and change.reaches_agent and not new.unread:
-            texts = _texts(new)
             # What other skills gained counts too, since a skill may have been split.
-            runs = _runs(texts) | (_runs(_texts(old)) & anywhere)
-            remains = _Remains(runs, set(words(" ".join(texts))), len(gained[change]))
-            limit = GUTTED_IF_REVIEWED if is_reviewed else GUTTED_IF_NOT
-            retired = _retired(old, new) if is_reviewed else set()
-            for finding in (*_of_header(old, new), *_of_files(old, new, remains, limit, retired)):
+            elsewhere = _Remains(_runs(_texts(old)) & anywhere, set(), len(gained[change]))
+            for finding in (*_of_header(old, new), *_of_files(old, new, elsewhere, is_reviewed)):
                 yield change, finding
 
 
@@ -91,17 +90,22 @@ def _retired(old: Edition, new: Edition) -> set[str]:
 
 
 def _of_files(
-    old: Edition, new: Edition, remains: _Remains, limit: float, retired: set[str]
+    old: Edition, new: Edition, elsewhere: _Remains, is_reviewed: bool
 ) -> Iterator[Finding]:
+    limit = GUTTED_IF_REVIEWED if is_reviewed else GUTTED_IF_NOT
+    retired = _retired(old, new) if is_reviewed else set()
+    remains = elsewhere.with_texts(_texts(new))
     deleted: dict[Level, list[str]] = {"error": [], "warning": []}
     mentions, held = "\n".join(_texts(old)), set(new.content.files.values())
     for name in old.read_by_agent():
         data, text = old.content.files[name], _text(old, name)
         if data in held:
             continue
-        is_used = name == FILE_NAME or name.startswith(_READ_OR_RUN) or name in mentions
+        is_used = name.startswith(_READ_OR_RUN) or name in mentions
         is_used &= not (_SCAFFOLDING.search(name) or name in retired)
-        if name in new.content.files:
+        if name == FILE_NAME:
+            yield from _of_text(new, name, text, elsewhere.with_texts(_in_reach(old, new)), limit)
+        elif name in new.content.files:
             yield from _of_text(new, name, text, remains, limit if is_used else None)
         elif not text or remains.share_of(text) < _MOVED:
             is_reworded = (
@@ -114,6 +118,16 @@ def _of_files(
     for level, names in deleted.items():
         if names:
             yield new.found(LOST, level, f"Deleted: {listed(names)}.", marks=names)
+
+
+def _in_reach(old: Edition, new: Edition) -> list[str]:
+    """An old copy of the instructions, in a file that they do not name, does not replace them."""
+    edited = new.content.changed_from(old.content)
+    return [
+        _text(new, name)
+        for name in new.read_by_agent()
+        if name in edited or PurePosixPath(name).name in new.document.body
+    ]
 
 
 def _of_text(

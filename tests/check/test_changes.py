@@ -89,6 +89,15 @@ def test_a_rewrite_may_retire_a_script_but_no_reference(project, docks, file, in
     assert kinds(project.repo, "--base", "HEAD") == [("docks", "lost_content", level)]
 
 
+def test_an_old_copy_excuses_a_cut_only_if_the_instructions_point_to_it(project, docks):
+    project.commit({"skills/docks/AGENTS.md": WHOLE + "Compiled."})
+
+    write(docks, {"SKILL.md": GUTTED})
+    assert kinds(project.repo, "--base", "HEAD") == [LOST]
+    write(docks, {"SKILL.md": GUTTED + "Read AGENTS.md."})
+    assert kinds(project.repo, "--base", "HEAD") == []
+
+
 def test_what_was_wrong_already_does_not_block_even_after_a_rename(project, docks):
     flawed = WHOLE + "See [this](gone.md).\n" + prose("long", 400)
     project.commit({"skills/docks/SKILL.md": flawed, "skills/bare/SKILL.md": "No header."})

@@ -88,6 +88,8 @@ class CommandAgent:
             raise InputError("--toolsets does not reach --agent-cmd, which has its own. Drop it.")
         self.name = f"command: {shorten(scrub(command), 200)}"
         settings = session.settings
+        if settings.reasoning_effort:
+            session.note("--reasoning-effort does not reach --agent-cmd, which has its own model.")
         self._needs_cost = settings.max_cost is not None and not settings.allow_unpriced_cmd
         self._run = UserCommand("--agent-cmd", command, "agent", session, session.settings.timeout)
 

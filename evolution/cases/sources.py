@@ -64,7 +64,7 @@ def gather(
     sources: Sources | None = None,
     wanted: int | None = None,
     *,
-    most: Callable[[], int | None] = lambda: None,
+    most: Callable[[bool], int | None] = lambda _: None,
 ) -> Gathered:
     """`wanted` is how many cases to have written, if any are, and `most` what the limits allow."""
     sources = sources or Sources()
@@ -84,7 +84,7 @@ def gather(
         # The proof of a complaint runs its whole holdout, which must leave room for the search.
         has_limit = session.settings.max_rollouts or session.settings.max_cost
         share = 2 / 3 if complaints.each and has_limit else 1
-        number = min(number, int(share * (most() or 0)) or number)
+        number = min(number, int(share * (most(spec.has_worlds) or 0)) or number)
         specs = complaints.specs(spec, number) if complaints.each else {spec: number}
         try:
             write = partial(written_cases, session, target, specs, sources.why_unsound)

@@ -10,15 +10,10 @@ from pathlib import Path
 from evolution.check.edition import Edition
 from evolution.check.finding import Finding, listed
 from evolution.skills.find import FILE_NAME
-from evolution.text.links import dead_links, linked_paths
+from evolution.text.links import MAY_BE_MADE_UP, dead_links, linked_paths
 
 _LONGEST_PAGE = 100_000
 """A longer supporting file is a copy of someone's manual, whose links were never the skill's."""
-_MAY_BE_MADE_UP = re.compile(
-    r"(?i)\b(?:e\.g\.|examples?\b|such as|like\b|if (?:it |there |present)|if .* exists?\b"
-    r"|optional|(?:creat|writ|sav|generat|mov|stor)(?:e|es|ing)\b|(?:add|put|mkdir|touch)\b)"
-    r"|\ban? `$|\s>>?\s|\s(?:-o|--out\w*)[ =]"
-)
 _OF_ANOTHER = re.compile(
     r"(?<![Tt]his)(?<![Tt]he) skill\b|(?<!skill)['’]s `|\b(?:repo|repository|project) root\b"
 )
@@ -77,4 +72,4 @@ def _needs(skill: Edition, path: str, line: str) -> bool:
     """Not if the line gives an example, makes the file, or speaks of another skill or project."""
     own = {name.partition("/")[0] for name in skill.content.files} | {path.partition("/")[0]}
     is_abroad = _OF_ANOTHER.search(line) or any(top not in own for top in _LONG_PATH.findall(line))
-    return not (is_abroad or _MAY_BE_MADE_UP.search(line.partition(path)[0][-300:]))
+    return not (is_abroad or MAY_BE_MADE_UP.search(line.partition(path)[0][-300:]))

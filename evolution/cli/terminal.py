@@ -11,7 +11,7 @@ from rich.text import Text
 
 from evolution.cli.streams import console
 from evolution.domain.progress import Progress
-from evolution.domain.settings import Settings
+from evolution.domain.settings import Settings, flag_name
 from evolution.report.formats import dollars, number, percent
 from evolution.report.quote import Quote
 from evolution.report.result import Result
@@ -114,9 +114,9 @@ def show_result(result: Result, settings: Settings) -> None:
     if result.without_skill:
         out.print(result.without_skill)
     usage = result.usage
-    failed = f", {usage.errors} failed calls" if usage.errors else ""
+    failed = f", {count(usage.errors, 'failed call')}" if usage.errors else ""
     out.print(
-        f"Spent: {usage.rollouts:,} rollouts, {usage.proposals} proposals{failed}, "
+        f"Spent: {count(usage.rollouts, 'rollout')}, {count(usage.proposals, 'proposal')}{failed}, "
         f"{usage.seconds:,.0f} s. Cost: {dollars(usage.cost_usd)}."
     )
     if usage.cost_note:
@@ -130,8 +130,11 @@ def show_result(result: Result, settings: Settings) -> None:
 def _next_commands(result: Result, settings: Settings) -> list[str]:
     out = shlex.quote(result.out)
     if result.reason == "budget":
-        limits = {"--max-rollouts": settings.max_rollouts, "--max-cost": settings.max_cost}
-        raised = [f"{flag} {2 * limit or 1}" for flag, limit in limits.items() if limit is not None]
+        raised = [
+            f"{flag_name(name)} {round(2 * max(limit, least), 4) or 1}"
+            for name, least in result.least.items()
+            if (limit := getattr(settings, name)) is not None
+        ]
         return [" ".join(["evolve resume", out, *raised])]
     if result.suggestion:
         install = f"evolve apply {out} --unproven  # the best edit, as an unproven suggestion"
@@ -160,11 +163,14 @@ def show_quote(quote: Quote) -> None:
     out, rollouts = console(), quote.rollouts
     out.print(f"\nDry run for {quote.target}: the set-up is sound, and no model was called.")
     out.print(f"Agent: {quote.agent}")
+    if not rollouts:
+        # How cases split is not known until they are written.
+        fate = "may stop before its search" if "writer" in quote.by_role else "would not start"
+        out.print(f"{quote.cost_note} So the run {fate}.")
+        out.print("\nNext: raise the limit, and quote again.")
+        return
     shares = ", ".join(f"{share:,} for the {use}" for use, share in rollouts.items() if share)
-    total = f"About {sum(rollouts.values()):,} rollouts: {shares}."
-    # How cases split is not known until they are written.
-    fate = "may stop before its search" if "writer" in quote.by_role else "would not start"
-    out.print(total if rollouts else f"The limit allows no proof, so the run {fate}.")
+    out.print(f"About {sum(rollouts.values()):,} rollouts: {shares}.")
     if quote.proposals:
         out.print(f"The search has room for about {count(quote.proposals, 'proposal')}.")
     out.print(f"The lowest --max-rollouts that can reach a proof is {quote.least_rollouts:,}.")
@@ -175,8 +181,7 @@ def show_quote(quote: Quote) -> None:
     out.print(f"Cost: {dollars(quote.cost_usd)}. Tokens are estimated from the texts' sizes.")
     if quote.cost_note:
         out.print(quote.cost_note)
-    step = "the same command without --dry-run" if rollouts else "raise the limit, and quote again"
-    out.print(f"\nNext: {step}.")
+    out.print("\nNext: the same command without --dry-run.")
 
 
 def _table(first: str, *others: str) -> Table:

@@ -134,6 +134,9 @@ def _clusters(cases: Sequence[Case], note: Note) -> list[list[Case]]:
     pairs += [(family[0], other) for family in small for other in family[1:]]
     alike = {n for family in families if len(family) > similar.MAX_FAMILY for n in family}
     alike |= {n for found in similar.templates(cases, fewest_words=2) for n in found}
+    # Answers may differ with the number, and then the cases do count apart, but the user is told.
+    requests = [Case(task_input=case.task_input) for case in cases]
+    alike |= {n for found in similar.templates(requests) for n in found}
     if len(alike) > similar.MAX_FAMILY:
         note(
             f"{len(alike)} cases follow shared templates, which can flatter the result. Give those "

@@ -47,7 +47,10 @@ class Guardrails:
         """Only practice cases are known here, since a proposer is told why an edit was refused."""
         pasted = constraints.PastedCases(target, practice)
         copying = Guardrail("candidate", lambda change: pasted.refusals(change.candidate))
-        return cls(target, (*GUARDRAILS, copying, *own))
+        files = Guardrail(
+            "candidate", lambda c: intact.invented_files(target, practice, c.candidate)
+        )
+        return cls(target, (*GUARDRAILS, files, copying, *own))
 
     def only(self, stage: Stage) -> "Guardrails":
         return replace(self, members=[one for one in self.members if one.stage == stage])

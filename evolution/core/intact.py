@@ -3,13 +3,15 @@
 import os
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from pathlib import PurePosixPath
 
 from evolution.core.meaning import is_prose, moved_text
 from evolution.domain.candidate import Candidate, Refusal, Target
+from evolution.domain.case import Case
 from evolution.system import committed
-from evolution.text.links import dead_links
+from evolution.text.links import dead_links, needed_paths
 from evolution.text.masks import unmasked
 from evolution.text.placeholders import lost_placeholders
 from evolution.text.secrets import REMOVED
@@ -58,6 +60,23 @@ def new_dead_links(
         known = dead_links(name, old, existed)
         if gained := [link for link in dead if link not in known]:
             yield Refusal("dead_link", f"{name} points to {gained[0]}, which does not exist")
+
+
+def invented_files(target: Target, cases: Sequence[Case], edit: Candidate) -> Iterator[Refusal]:
+    """A person may name a file of some project. An edit knows only the text and the cases."""
+    for name in filter(is_prose, edit.changed_from(target.base)):
+        for path in needed_paths(edit.files.get(name, b"").decode(errors="replace")):
+            folders = *PurePosixPath(name).parents, "../" * target.origin.prefix.count("/") or "."
+            places = (posixpath.normpath(f"{folder}/{path}") for folder in folders)
+            is_known = any(path.encode() in data for data in target.base.files.values())
+            if is_known or any(_exists(target, edit, place) for place in places):
+                continue
+            if not any(_may_hold(case, posixpath.basename(path)) for case in cases):
+                yield Refusal("dead_link", f"{name} points to {path}, which does not exist")
+
+
+def _may_hold(case: Case, file_name: str) -> bool:
+    return bool(case.copies or case.setup) or file_name in str(case.as_written())
 
 
 def uncommittable(target: Target, candidate: Candidate) -> Iterator[Refusal]:

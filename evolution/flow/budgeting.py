@@ -1,6 +1,7 @@
 """From dollars to rollouts: the plan of a run on cases, and how many cases are worth writing."""
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 
 from evolution.core.dataset_builder import Dataset
@@ -68,15 +69,15 @@ class Purse:
             return None
         if budget.max_rollouts and budget.max_rollouts < least:
             return f"this run needs {least:,} rollouts, not {budget.max_rollouts:,}"
-        each = budget.rollout_usd or self.each.rollout_usd or 0
-        needed = (
-            budget.spent_usd + (least - budget.rollouts) * each * COST_ALLOWANCE + self._besides(0)
-        )
-        needed = min(needed + self._proposing_usd, needed / (1 - _MOST_FOR_PROPOSALS))
-        return (
-            f"this run needs a --max-cost of about {dollars(1.05 * needed)}, "
-            f"not {dollars(budget.max_cost)}"
-        )
+        needed, given = dollars(self.usd_for(least)), dollars(budget.max_cost)
+        return f"this run needs a --max-cost of about {needed}, not {given}"
+
+    def usd_for(self, rollouts: int) -> float:
+        """The --max-cost that buys them, with a little to spare."""
+        budget = self.budget
+        each = (budget.rollout_usd or self.each.rollout_usd or 0) * COST_ALLOWANCE
+        needed = budget.spent_usd + (rollouts - budget.rollouts) * each + self._besides(0)
+        return 1.05 * min(needed + self._proposing_usd, needed / (1 - _MOST_FOR_PROPOSALS))
 
     def proposals_paid_for(self) -> int:
         if self.budget.max_cost is None or not self.each.proposal_usd:
@@ -95,7 +96,7 @@ class Purse:
 
 def planned(purse: Purse, dataset: Dataset, size: ProofSize, wants: Wants) -> Plan:
     plan = plan_run(dataset, size, wants, purse.rollouts)
-    return replace(plan, shortfall=purse.shortfall(plan.least))
+    return replace(plan, shortfall=purse.shortfall(plan.least), least_usd=purse.usd_for(plan.least))
 
 
 def announced(plan: Plan, settings: Settings, progress: Progress) -> Plan:
@@ -109,10 +110,12 @@ def announced(plan: Plan, settings: Settings, progress: Progress) -> Plan:
     return plan
 
 
-def most_cases(session: Session, target: Target, agent: Agent | None) -> int | None:
+def most_cases(
+    session: Session, target: Target, agent: Agent | None, has_worlds: bool
+) -> int | None:
     """How many written cases the limits can use. Raises InputError if they allow no proof."""
     settings = session.settings
-    each = unit_costs(session.models, settings, target, agent)
+    each = unit_costs(session.models, settings, target, agent, has_worlds=has_worlds)
     fewest = _cases_for(FEWEST_UNITS)
     purse = Purse(session.budget, each, settings.iterations, fewest)
     if (limit := purse.rollouts) is None:
@@ -122,7 +125,13 @@ def most_cases(session: Session, target: Target, agent: Agent | None) -> int | N
     shortfall = purse.shortfall(2 * FEWEST_UNITS * (settings.repeats or 1) + _LEAST_SEARCH)
     if shortfall and not (settings.dry_run or session.has_spent):
         raise InputError(f"No case was written, as the limit allows no proof: {shortfall}.")
-    return max(fewest, _cases_for(MOST_FOR_ONE_PASS * limit / 2))
+
+    def are_too_many(cases: int) -> bool:
+        """Each one that is written leaves less to run them with."""
+        left = replace(purse, unwritten=cases).rollouts or 0
+        return cases > _cases_for(MOST_FOR_ONE_PASS * left / 2)
+
+    return max(fewest, bisect_left(range(2 * limit), True, key=are_too_many) - 1)
 
 
 def _cases_for(units: float) -> int:

@@ -13,6 +13,7 @@ def findings_of(job: Job, choice: Choice, decision: Decision) -> Findings:
         dataset=job.dataset,
         evaluator=job.evaluator,
         rows=job.rows,
+        plan=job.plan,
         course=course,
         best=choice.candidate,
         chosen=choice.made_from or choice.candidate.id,

@@ -50,7 +50,7 @@ class Budget:
     """Totals come from the journal, so the limits hold across a resume."""
 
     def __init__(self, journal: Journal, max_rollouts: int | None, max_cost: float | None) -> None:
-        self.max_rollouts, self.max_cost = max_rollouts, max_cost
+        self.max_rollouts, self.max_cost = max_rollouts, None if max_cost == math.inf else max_cost
         self.rollouts = sum(_ATTEMPT.all(journal))
         self._rollouts_ended = self.rollouts
         self.calls: Counter[str] = Counter()

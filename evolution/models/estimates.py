@@ -19,7 +19,7 @@ _FRAMING = 10, 2
 _JUDGE = 160, 120
 _PROPOSER = 450, 500
 _WRITER = 800, 120
-_WRITER_OF_WORLDS = 1500, 250
+_WRITER_OF_WORLDS = 800, 400
 """These two write that much for each case."""
 _TOOL_CALL, _TOOL_RESULT = 60, 300
 _CHOICE = 20
@@ -84,9 +84,11 @@ def unit_costs(
     cases: Sequence[Case] = (),
     *,
     extra_calls: float = 0,
+    has_worlds: bool = False,
 ) -> UnitCosts:
     """Without `cases`, they are taken to be written ones, with rubrics. Without an `agent`, it is
-    taken to send the text alone. `extra_calls` go to the proposer's model for each proposal."""
+    taken to send the text alone. `extra_calls` go to the proposer's model for each proposal.
+    `has_worlds` is of the cases that are to be written."""
     text, case = text_bytes(target, target.base) / BYTES_PER_TOKEN, _typical(cases)
     size = footprint_of(agent)
     if size.ends_at_tool_call:
@@ -106,7 +108,7 @@ def unit_costs(
         edit, extra_calls = Work(1, None, None), 0
     elif settings.proposer != "model" or (agent and "proposer" not in models.in_use):
         edit = Work()
-    to_writer, each_case = _WRITER_OF_WORLDS if size.calls > 1 else _WRITER
+    to_writer, each_case = _WRITER_OF_WORLDS if has_worlds else _WRITER
     batch = _call(models.terms("writer"), to_writer + text, each_case * _CASES_A_BATCH)
     return UnitCosts(
         agent=_conversation(own, size, prompt, case) * size.conversations,

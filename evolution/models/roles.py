@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import Literal
 
 from evolution.domain.errors import InputError
@@ -92,7 +93,12 @@ class Models:
         if name == local_model.LOCAL:
             return Terms(price=FREE, rambles=True)
         flag = "reasoning_effort" if role == "agent" else f"{_FLAGS[role]}_reasoning_effort"
-        return terms_of(name, read_prices(self._settings.price), getattr(self._settings, flag))
+        prices = read_prices(self._settings.price)
+        bare = {given.rpartition("/")[2]: given for given in prices}
+        is_priced = prices.keys() & {name, name.partition("/")[2]}
+        for near in () if is_priced else get_close_matches(name.rpartition("/")[2], bare, 1, 0.8):
+            self._note(f"The --price of {bare[near]} does not apply to {name}.")
+        return terms_of(name, prices, getattr(self._settings, flag))
 
     def temperature(self) -> float | None:
         """The agent's. The local model is too small to answer well when it samples."""

@@ -7,6 +7,7 @@ from evolution.core.dataset_builder import Dataset
 from evolution.core.evaluator import Evaluator
 from evolution.core.proof.breaks import Break
 from evolution.core.proof.paired import Proof
+from evolution.core.proof.plan import Plan
 from evolution.core.proof.verdict import Verdict
 from evolution.domain.candidate import Candidate, Refusal, Target
 from evolution.domain.check import Check
@@ -60,6 +61,7 @@ class Findings:
     evaluator: Evaluator
     rows: Mapping[str, str]
     """What each split stands for, in a run that has no cases."""
+    plan: Plan
     course: Course
     best: Candidate
     """The base, if no finalist was chosen."""

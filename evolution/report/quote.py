@@ -34,7 +34,8 @@ class Quote:
 
 
 def quote_of(session: Session, target: Target, agent: Agent, dataset: Dataset, plan: Plan) -> Quote:
-    rollouts = _rollouts(plan)
+    # The plan sets aside the most that each stage can take. This is what it is likely to take.
+    rollouts = {"search": plan.search, "proof": plan.likely_proof, "report": plan.extras}
     each = unit_costs(
         session.models, session.settings, target, agent, dataset.cases, extra_calls=plan.extra_calls
     )
@@ -46,6 +47,8 @@ def quote_of(session: Session, target: Target, agent: Agent, dataset: Dataset, p
     unknown = {role: round(w.calls) for role, w in work.items() if w.cost_usd is None}
     known = [w.cost_usd for w in work.values() if w.cost_usd is not None]
     cost_usd, cost_note = summed(known, unknown, session.settings)
+    if plan.shortfall:
+        rollouts, cost_usd, cost_note = {}, 0.0, f"The limit allows no proof: {plan.shortfall}."
     return Quote(
         target=label_of(target),
         agent=agent.name,
@@ -53,14 +56,7 @@ def quote_of(session: Session, target: Target, agent: Agent, dataset: Dataset, p
         proposals=plan.proposals,
         least_rollouts=plan.least,
         by_role=roles,
-        cost_usd=cost_usd,
+        cost_usd=cost_usd and round(cost_usd, 6),
         cost_note=cost_note,
-        provable_gain=plan.smallest_gain,
+        provable_gain=plan.smallest_gain and round(plan.smallest_gain, 4),
     )
-
-
-def _rollouts(plan: Plan) -> dict[str, int]:
-    """The plan sets aside the most that each stage can take. This is what it is likely to take."""
-    if plan.shortfall:
-        return {}
-    return {"search": plan.search, "proof": plan.likely_proof, "report": plan.extras}

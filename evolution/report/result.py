@@ -108,6 +108,8 @@ class Result:
     warnings: tuple[str, ...]
     without_skill: str | None
     usage: Spending
+    least: Mapping[str, float]
+    """The lowest `max_rollouts` and `max_cost` that allow a proof."""
     commands: Commands | None = None
     stopped: str | None
     checks: tuple[Check, ...]
@@ -171,6 +173,7 @@ def result_of(session: Session, findings: Findings) -> Result:
         warnings=findings.warnings,
         without_skill=_without_skill(findings.over_none),
         usage=_spending(session, findings.course.proposals),
+        least={"max_rollouts": findings.plan.least, "max_cost": findings.plan.least_usd},
         commands=findings.commands,
         stopped=findings.stopped,
         checks=findings.checks,

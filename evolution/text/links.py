@@ -22,6 +22,27 @@ _LIKE_A_TARGET = re.compile(
 _BLOCKS, _INLINE = MarkdownIt("commonmark").enable("table").disable("inline"), MarkdownIt()
 _ELSEWHERE = re.compile(r"[A-Za-z][\w+.-]*:|[/~#]|www\.")
 _MADE_UP = re.compile(r"[{}<>$*]|\.\.\.|…|path/to/")
+_TO_READ = re.compile(
+    r"(?i)\b(?:see|read|consult|refer to|follow|(?:is|are|listed|described) in):? (?:the |file )*"
+    r"[`*@]*(\w[\w./-]*\.md)\b|<(?:a|img) [^>\n]*(?:href|src)=[\"']([\w./-]+\.\w+)"
+)
+_FENCED = re.compile(r"^[ \t]*(```+|~~~+).*?(?:^[ \t]*\1|\Z)", re.MULTILINE | re.DOTALL)
+MAY_BE_MADE_UP = re.compile(
+    r"(?i)\b(?:e\.g\.|examples?\b|such as|like\b|if (?:it |there |present)|if .* exists?\b"
+    r"|optional|(?:creat|writ|sav|generat|mov|stor)(?:e|es|ing)\b|(?:add|put|mkdir|touch)\b)"
+    r"|\ban? `$|\s>>?\s|\s(?:-o|--out\w*)[ =]"
+)
+"""In the words before a path."""
+
+
+def needed_paths(text: str) -> list[str]:
+    """What the reader is told to open or run, without a link. Such a file may be a project's."""
+    found = [*_IN_USUAL_FOLDER.finditer(text), *_TO_READ.finditer(_FENCED.sub("", text))]
+    return [
+        path[1] or path[2]
+        for path in found
+        if not MAY_BE_MADE_UP.search(path.string[: path.start()].rpartition("\n")[2][-300:])
+    ]
 
 
 def dead_links(name: str, text: str, exists: Callable[[str], bool]) -> list[str]:

@@ -9,8 +9,11 @@ _OF_THE_AGENT = re.compile(
     r"|(?<!\S)!`[^`\n]+`"
 )
 _OF_A_TEMPLATE = re.compile(
-    r"\$?\{\{ ?[A-Za-z_][\w. |-]{0,60}\}\}|\$?\{[A-Za-z_][\w.]{0,60}\}|%\(\w+\)[sd]"
-    r"|\$[A-Z][A-Z\d_]{2,}\b"
+    r"\$?\{\{(?! ?[\"'])[^{}\n]{1,80}\}\}|\{%[^%\n]{1,80}%\}|<%=[^%\n]{1,80}%>"
+    r"|\$\{\w+(?::?[-=?][^{}\n]{0,60})?\}|\$[A-Z][A-Z\d_]{2,}\b|\$[a-z]+_\w+"
+    r"|\{(?:\d|[^\W\d][\w.\[\]-]{0,60})(?:![rsa])?(?::[<>^+,]?\d*\.?\d+[dfs%]?)?\}"
+    r"|%\(\w+\)[sd]|(?<![\w%])%[sd]\b|<<[A-Za-z_]\w+>>|%[A-Z][A-Z_]{2,}%"
+    r"|(?<!\w)__[A-Z]+_[A-Z_]+__"
 )
 _NUMBERED = re.compile(r"\$(\d)(?![\w]|[.,]\d)")
 # In a program, braces and dollars are its own syntax. A fence of plain text may be a template.

@@ -26,7 +26,7 @@ def test_a_quote_advises_the_run_only_if_it_can_reach_a_proof(
             least_rollouts=58,
             by_role=roles,
             cost_usd=0.01,
-            cost_note=None,
+            cost_note="The limit allows no proof.",
             provable_gain=None,
         )
     )

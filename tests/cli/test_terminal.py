@@ -52,10 +52,10 @@ def test_the_last_screen_gives_a_command_that_goes_on(project):
     cut = project.evolve_skill("--max-rollouts", 3, "--repeats", 1, "--iterations", 2)
     assert "skill:triage: unproven (budget)" in cut.stdout
 
-    _, *resume, placeholder = shlex.split(cut.stdout.splitlines()[-1])
-    proven = project.evolve(*resume, 500).stdout
+    _, *resume = shlex.split(cut.stdout.splitlines()[-1])
+    proven = project.evolve(*resume).stdout
 
-    assert placeholder == "6" and "skill:triage: improved" in proven
+    assert "skill:triage: improved" in proven
     assert f"Report: {cut.out}/report.html" in proven
     assert b"+glass goes to south" in project.git(*shlex.split(proven.splitlines()[-1])[1:])
     assert cut.result["summary"] in project.evolve("status").stdout

@@ -73,6 +73,13 @@ def test_cases_from_one_template_do_not_collapse_into_one():
     assert "template" in notes[0]
 
 
+def test_a_template_whose_answers_differ_is_announced():
+    asked = "Order {} arrived with a cracked screen, so which desk takes it?"
+    notes = []
+    split([Case(task_input=asked.format(n), expected=str(n)) for n in range(40)], {}, notes.append)
+    assert "40 cases follow shared templates" in notes[0]
+
+
 def test_near_duplicates_count_once_in_the_proof():
     texts = ["What is the refund policy?", "what is the refund polcy", "Where is my parcel?"]
     dataset = split([Case(task_input=t, expected="x", split="holdout") for t in texts], {}, print)

@@ -1,6 +1,7 @@
 """What a rollout is expected to cost, before any call."""
 
 import json
+import re
 
 import pytest
 from support import runs
@@ -54,3 +55,23 @@ def test_one_tools_quote_counts_the_schemas_of_all(project, server):
     agent = runs.evolve("tools", "tools", asked, settings)["by_role"]["agent"]
 
     assert agent["tokens"] / agent["calls"] == pytest.approx(len(json.dumps(tools)) / 4, rel=0.2)
+
+
+@pytest.mark.parametrize("limit", [0.2, 2, "inf"])
+def test_a_cost_limit_buys_only_the_cases_that_its_proof_can_use(project, server, limit):
+    flags = *server.flags(eval="agent"), "--price", "agent=3,15", "--max-cost", limit
+    ran = project.evolve("skill", "triage", "--repo", project.repo, *flags, "--dry-run", "--json")
+
+    plan = json.loads(ran.stdout)
+    assert plan["cost_usd"] <= float(limit)
+    if limit == 0.2:
+        assert "needs a --max-cost of about $" in plan["cost_note"]
+    else:
+        held_out, used = re.search(r"(\d+) holdout\.\s+(\d+) independent", ran.stderr).groups()
+        assert int(used) >= 0.7 * int(held_out)
+
+
+def test_a_price_under_a_misspelt_name_is_pointed_out(server):
+    with session_for(server, price=("openai/agnet=1,2", "openai/other=1,2")) as session:
+        assert session.models["agent"].price is None
+    assert session.notes == ["The --price of openai/agnet does not apply to openai/agent."]

@@ -44,6 +44,15 @@ def test_a_supporting_file_may_link_from_its_own_folder_or_the_skills():
         ("Status: !`git status`", "Status: clean", ["!`git status`"]),
         ("```\nDear {{ name }}\n```", "Dear you", ["{{ name }}"]),
         ("Dear {{ name }}", "Hello {{name}}", []),
+        *(
+            (f"Tell {mark} now.", "Tell them now.", [mark])
+            for mark in (
+                *("{0}", "{sum:.2f}", "{first-name}", "{who!r}", "%s", "${WHO:-you}", "<<WHO>>"),
+                *("{{ users[0] }}", "{{ who | default('you') }}", "{{#if vip}}", "{% if vip %}"),
+                *("{{ .Name }}", "<%= who %>", "$first_name", "__FIRST_NAME__", "{größe}"),
+            )
+        ),
+        ('Reply {"a": 1}, {{"a": 1}} or {a: 1}. __NOTE__: 5%s, <b>', "Reply.", []),
         ("The fee is $5, or $1.50.", "The fee is $7.", []),
         ("```bash\ngh api repos/{owner}/${REPO}\n```", "Use gh.", []),
     ],

@@ -35,6 +35,8 @@ class Plan:
     """For the report alone: the sample with no skill, a transfer, or credit to resources."""
     least: int
     """Below this limit there is no room for both one proposal and the proof."""
+    least_usd: float = 0
+    """The --max-cost that buys as many. 0 where no price is known."""
     after_the_choice: int = 0
     """What the finalists' checks must leave: the holdout's rollouts, and a transfer."""
     shortfall: str | None = None

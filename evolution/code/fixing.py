@@ -116,7 +116,7 @@ class _FixSearch(ScoreSearch):
             why_none=lambda: self.why_none(stop, "no edit made the reproduction pass"),
             shown=lab.base,
             stopped=stop.reason,
-            rejected=self._failures(),
+            rejected=tuple(self._failures()),
             repeats=repeats,
         )
 
@@ -187,10 +187,10 @@ class _FixSearch(ScoreSearch):
         return fix.with_files(self.ladder.reproduction.files)
 
 
-def _proved(search: _FixSearch, choice: Choice) -> Decision:
+def _proved(search: _FixSearch, fix: Candidate, choice: Choice) -> Decision:
     """The reproduction has been repeated on both versions by now."""
     repeats, path = choice.repeats, search.ladder.reproduction.path
-    failing = sum(not r.passed for r in search.lab.measure(choice.candidate, search.edges))
+    failing = sum(not r.passed for r in search.lab.measure(fix, search.edges))
     proof = (
         f"The reproduction fails {repeats} of {repeats} runs before the change, and passes "
         f"{repeats} of {repeats} after it."

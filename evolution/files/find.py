@@ -16,8 +16,8 @@ from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.case import fingerprint
 from evolution.domain.errors import InputError
 from evolution.domain.progress import Note
+from evolution.domain.settings import Settings
 from evolution.files.target import FilesTarget, is_within
-from evolution.session import Session
 from evolution.store.journal import Journal
 from evolution.store.rows import Row
 from evolution.system import checkout
@@ -30,8 +30,10 @@ _COMMIT = Row[str]("pinned_commit")
 
 
 def load(
-    session: Session,
     given: Sequence[str],
+    settings: Settings,
+    journal: Journal,
+    note: Note,
     *,
     url: str | None,
     commit: str | None,
@@ -39,22 +41,20 @@ def load(
     frozen: Sequence[str] = (),
 ) -> FilesTarget:
     """`private` are the files that hold the answers. A candidate never holds them."""
-    start = _clone(url) if url else _start(session.settings.repo, given)
-    is_bound = bool(url or session.settings.repo)
+    start = _clone(url) if url else _start(settings.repo, given)
+    is_bound = bool(url or settings.repo)
     places = [_place(path, start, is_bound=is_bound) for path in (*given, *frozen)]
     common = Path(os.path.commonpath([p if p.is_dir() else p.parent for p in places]))
-    inside = start if url or session.settings.repo else common
+    inside = start if url or settings.repo else common
     origin = checkout.repository_of(next(p for p in (inside, *inside.parents) if p.is_dir()))
     if origin and (url or commit):
-        origin = replace(
-            origin, commit=_commit(session.journal, origin, commit, is_clone=bool(url))
-        )
+        origin = replace(origin, commit=_commit(journal, origin, commit, is_clone=bool(url)))
     elif commit:
         raise InputError(f"--commit needs a git repository, and {inside} is in none.")
-    found = origin and _committed(replace(origin, prefix=""), places, session.note)
+    found = origin and _committed(replace(origin, prefix=""), places, note)
     if not found and (url or commit):
         raise InputError(f"{given[0]} is not in that commit. Check the path and --commit.")
-    origin, base, links = found or _on_disk(inside, places, session.note)
+    origin, base, links = found or _on_disk(inside, places, note)
     named = [_relative(place, origin) for place in places]
     paths, masked = tuple(dict.fromkeys(named[: len(given)])), tuple(named[len(given) :])
     answers = [_relative(p, origin) for p in private if p.is_relative_to(origin.root.resolve())]
@@ -68,7 +68,7 @@ def load(
         paths=paths,
         masked=masked,
         kept_out=kept_out,
-        max_skill_bytes=session.settings.max_bytes,
+        max_skill_bytes=settings.max_bytes,
     )
 
 

@@ -44,7 +44,16 @@ def prepare(
         objective = read_objective(Path(steps).expanduser())
     answers = settings.dataset_path, settings.transfer_dataset, steps
     private = [Path(path).expanduser().resolve() for path in answers if path]
-    target = find.load(session, paths, url=url, commit=commit, private=private, frozen=frozen)
+    target = find.load(
+        paths,
+        settings,
+        session.journal,
+        session.note,
+        url=url,
+        commit=commit,
+        private=private,
+        frozen=frozen,
+    )
     target.freeze_those_named_in(target.hook_settings())
     if not settings.proposer_cmd or not (objective or settings.agent_cmd):
         borrow_model(session)

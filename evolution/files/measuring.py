@@ -18,6 +18,7 @@ from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case, Split
 from evolution.domain.check import on_finalists
 from evolution.domain.errors import BudgetSpent, InputError, RunError
+from evolution.domain.progress import Progress
 from evolution.domain.rollout import Pair
 from evolution.files.objective import Objective
 from evolution.files.steps import FRESH, Steps
@@ -27,6 +28,7 @@ from evolution.flow.job import Choice, Decision, Found, Job
 from evolution.flow.lineage import keep_lineage
 from evolution.flow.one_score import ScoreSearch, lab_for, method_for, own_grade, plan_for
 from evolution.flow.searching import ended
+from evolution.models.budget import Budget
 from evolution.search.finalists import MOST_FINALISTS, Finalist
 from evolution.search.proposers import chosen_proposer
 from evolution.session import Session
@@ -52,7 +54,15 @@ def measuring_job(session: Session, target: FilesTarget, objective: Objective) -
         target=target,
         search=_MeasuredSearch(lab, method, plan, dataset.val),
         guardrails=guardrails,
-        prover=_Remeasuring(session, evaluator, target.base, dataset.holdout, objective),
+        prover=_Remeasuring(
+            session.id,
+            session.budget,
+            session.progress,
+            evaluator,
+            target.base,
+            dataset.holdout,
+            objective,
+        ),
         remarks=[partial(keep_lineage, session), warn_the_reviewer],
         publisher=publisher,
         plan=plan,
@@ -139,17 +149,19 @@ class _MeasuredSearch(ScoreSearch):
 class _Remeasuring:
     """The prover."""
 
-    session: Session
+    run_id: str
+    budget: Budget
+    progress: Progress
     evaluator: Evaluator
     base: Candidate
     fresh: Sequence[Case]
     objective: Objective
 
-    def __call__(self, choice: Choice) -> Decision:
+    def __call__(self, best: Candidate, choice: Choice) -> Decision:
         objective, alpha = self.objective, interval.ALPHA
-        self.session.budget.set_aside(0)
-        self.session.progress.stage("Proving it on fresh measurements")
-        proof = Proof.of(self._fresh_pairs(choice.candidate), alpha)
+        self.budget.set_aside(0)
+        self.progress.stage("Proving it on fresh measurements")
+        proof = Proof.of(self._fresh_pairs(best), alpha)
         low, high = (s * lower_bound([s * d for d in proof.differences], alpha) for s in (1, -1))
         proof = replace(proof, low=low, high=high, repeats=len(proof.differences))
         before, after = (objective.value(arm.score or 0.0) for arm in (proof.before, proof.after))
@@ -167,7 +179,7 @@ class _Remeasuring:
 
     def _fresh_pairs(self, best: Candidate) -> list[Pair]:
         """A coin says which arm goes first, so that a drifting machine favours neither."""
-        coin, known = random.Random(self.session.id), self.evaluator.known
+        coin, known = random.Random(self.run_id), self.evaluator.known
         trials = [(arm, c, 0) for c in self.fresh for arm in coin.sample([self.base, best], 2)]
         if failed := [r for r in self.evaluator.run(trials) if r.score is None]:
             raise RunError(f"A measurement for the proof failed: {failed[-1].feedback}")

@@ -1,13 +1,11 @@
 """From a search's finalists to the one candidate that meets the holdout."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 
 from evolution.core.guardrails import Guardrails, refusals_in
 from evolution.core.proof import verdict
-from evolution.core.proof.verdict import Verdict
-from evolution.domain.candidate import Refusal
 from evolution.domain.check import Check
 from evolution.domain.errors import BudgetSpent
 from evolution.flow.job import Choice, Search
@@ -15,36 +13,31 @@ from evolution.search.finalists import Finalist
 from evolution.store.journal import Journal
 from evolution.store.rows import Row
 
-
-@dataclass(frozen=True, slots=True)
-class _StoredChoice:
-    id: str
-    stopped: str | None
-    repeats: int
-    checks: tuple[Check, ...]
-    rejected: tuple[Refusal, ...]
-    made_from: str | None = None
-    verdict: Verdict | None = None
+_CHOSEN = Row[Choice]("chosen")
 
 
-_CHOSEN = Row[_StoredChoice]("chosen")
+def choose_once(search: Search, guardrails: Guardrails, journal: Journal) -> Choice:
+    """Only a run that a limit stopped may come out otherwise when it is resumed."""
+    if choice := _CHOSEN.get(journal):
+        return choice
+    choice = _first_to_pass(search, guardrails)
+    is_open = choice.verdict and choice.verdict.reason == "budget"
+    return choice if is_open else _CHOSEN.add(journal, choice)
 
 
-def first_to_pass(search: Search, guardrails: Guardrails) -> Choice:
+def _first_to_pass(search: Search, guardrails: Guardrails) -> Choice:
     """A refusal falls back to the runner-up, without spending the holdout."""
+    none = Choice(id=guardrails.target.base.id)
     try:
         found = search()
-    except BudgetSpent as limit:
-        return Choice(candidate=guardrails.target.base, verdict=verdict.cut_short(limit))
-    none = Choice(
-        candidate=found.shown, stopped=found.stopped, repeats=found.repeats, rejected=found.rejected
-    )
-    try:
+        none = Choice(
+            id=found.shown.id, stopped=found.stopped, repeats=found.repeats, rejected=found.rejected
+        )
         for finalist in found.finalists:
             checks = tuple(_checks(finalist, guardrails))
             if not (refusals := tuple(refusals_in(checks))):
                 return replace(
-                    none, candidate=finalist.candidate, made_from=finalist.made_from, checks=checks
+                    none, id=finalist.candidate.id, made_from=finalist.made_from, checks=checks
                 )
             shown = checks if finalist.candidate == found.shown else ()
             none = replace(none, rejected=(*none.rejected, *refusals), checks=shown)
@@ -52,28 +45,6 @@ def first_to_pass(search: Search, guardrails: Guardrails) -> Choice:
         return replace(none, verdict=verdict.cut_short(limit))
     why = verdict.blocked(none.rejected[0]) if none.rejected else found.why_none()
     return replace(none, verdict=why)
-
-
-def record_choice(journal: Journal, choice: Choice) -> None:
-    """Only a run that a limit stopped may come out otherwise when it is resumed."""
-    if choice.verdict is None or choice.verdict.reason != "budget":
-        facts = choice.stopped, choice.repeats, tuple(choice.checks), tuple(choice.rejected)
-        stored = _StoredChoice(choice.candidate.id, *facts, choice.made_from, choice.verdict)
-        _CHOSEN.add(journal, stored)
-
-
-def recall_choice(journal: Journal, search: Search) -> Choice | None:
-    if (stored := _CHOSEN.get(journal)) is None:
-        return None
-    return Choice(
-        candidate=search.candidate(stored.id),
-        verdict=stored.verdict,
-        made_from=stored.made_from,
-        stopped=stored.stopped,
-        repeats=stored.repeats,
-        checks=stored.checks,
-        rejected=stored.rejected,
-    )
 
 
 def _checks(finalist: Finalist, guardrails: Guardrails) -> Iterator[Check]:

@@ -30,7 +30,7 @@ class Found:
     shown: Candidate
     """What the result shows if none is chosen."""
     stopped: str | None = None
-    rejected: Sequence[Refusal] = ()
+    rejected: tuple[Refusal, ...] = ()
     repeats: int = 1
     """The most that the proof can afford, now that the cost of a rollout is known."""
 
@@ -39,13 +39,13 @@ class Found:
 class Choice:
     """The one candidate that may meet the holdout or, with a `verdict`, why there is none."""
 
-    candidate: Candidate
+    id: str
     verdict: Verdict | None = None
     made_from: str | None = None
     stopped: str | None = None
     repeats: int = 1
-    checks: Sequence[Check] = ()
-    rejected: Sequence[Refusal] = ()
+    checks: tuple[Check, ...] = ()
+    rejected: tuple[Refusal, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,13 +67,13 @@ class Search(Protocol):
     def __call__(self) -> Found: ...
 
     def candidate(self, id: str) -> Candidate:
-        """A finalist that it offered before the run was resumed."""
+        """The base, or a finalist that it has offered, also before the run was resumed."""
 
     def course(self, best: Candidate) -> Course:
         """What it tried, for the report."""
 
 
-Prover = Callable[[Choice], Decision]
+Prover = Callable[[Candidate, Choice], Decision]
 Remark = Callable[[Findings], Findings]
 """Adds what a reviewer should know. It comes after the verdict, and leaves that as it is."""
 

@@ -32,8 +32,8 @@ from evolution.flow.first_look import (
 )
 from evolution.flow.groundwork import evaluator_for, open_lab, publisher_for
 from evolution.flow.job import Job, Remark
+from evolution.flow.no_skill import sample_without
 from evolution.flow.proving import PairedProver, has_a_fixed_proof
-from evolution.flow.remarks import sample_without
 from evolution.flow.searching import CaseSearch
 from evolution.flow.transfer import Transfer
 from evolution.models.estimates import unit_costs
@@ -96,6 +96,7 @@ def search_job(session: Session, setup: Setup) -> Job:
     look = _first_look(session, setup, dataset, lab, method)
     splits = {case.question: case.split for case in dataset.cases if case.split}
     seal = partial(ledger.record_splits, splits)
+    budget, progress, note = session.budget, session.progress, session.note
     return Job(
         target=target,
         search=CaseSearch(lab, method, plan_now, seal, look, partial(setup.objection, look)),
@@ -103,14 +104,18 @@ def search_job(session: Session, setup: Setup) -> Job:
         prover=prover,
         remarks=(
             transfer,
-            partial(resources.credit, session, setup.resources),
-            partial(sample_without, session, setup.absent),
-            partial(count_commands, session.note),
-            partial(notice_one_reply, session.progress.note),
+            partial(resources.credit, setup.resources, budget, progress),
+            *(
+                [partial(sample_without, setup.absent, budget, progress, note)]
+                if setup.absent
+                else []
+            ),
+            partial(count_commands, note),
+            partial(notice_one_reply, progress.note),
             *setup.remarks,
         ),
         publisher=publisher,
-        plan=announced(plan_now(), session.settings, session.progress),
+        plan=announced(plan_now(), session.settings, progress),
         dataset=dataset,
         evaluator=evaluator,
         agent=setup.agent,

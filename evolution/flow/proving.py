@@ -10,7 +10,7 @@ from evolution.core.proof.looks import DEFAULT_REPEATS, Look
 from evolution.core.proof.paired import Pairing
 from evolution.core.proof.plan import ProofSize
 from evolution.core.proof.sequential import Design, run_proof
-from evolution.domain.candidate import Target, label_of, text_bytes
+from evolution.domain.candidate import Candidate, Target, label_of, text_bytes
 from evolution.domain.errors import BudgetSpent
 from evolution.domain.rollout import Pair, Rollout
 from evolution.flow.job import Choice, Decision, Prover
@@ -27,16 +27,16 @@ _FAILED = Row[list[Rollout]]("proof_failures")
 _HOLDOUT_USES = Row[int]("holdout_uses")
 
 
-def prove(choice: Choice, prover: Prover, guardrails: Guardrails) -> Decision:
+def prove(best: Candidate, choice: Choice, prover: Prover, guardrails: Guardrails) -> Decision:
     if choice.verdict:
         return Decision(choice.verdict)
     try:
-        decision = prover(choice)
+        decision = prover(best, choice)
     except BudgetSpent as limit:
         return Decision(verdict.cut_short(limit))
     if not decision.pairs:
         return decision
-    checks = tuple(guardrails.checks("holdout", choice.candidate, pairs=decision.pairs))
+    checks = tuple(guardrails.checks("holdout", best, pairs=decision.pairs))
     decision = replace(decision, checks=(*decision.checks, *checks))
     if (refusal := next(refusals_in(checks), None)) and decision.verdict.name != "regressed":
         return replace(decision, verdict=verdict.blocked(refusal))
@@ -70,7 +70,7 @@ class PairedProver:
             return allowance.unattended_alpha(ledger, self._questions, weekly_runs)
         return allowance.attended_alpha(ledger, self._questions, self.compared)
 
-    def __call__(self, choice: Choice) -> Decision:
+    def __call__(self, best: Candidate, choice: Choice) -> Decision:
         session, target, holdout = self.session, self.target, self.size.holdout
         if not holdout:
             fewest = interval.fewest_cases(self.alpha())
@@ -80,10 +80,10 @@ class PairedProver:
         session.progress.stage(f"Proving it on up to {len(holdout)} held-out cases")
         uses = _HOLDOUT_USES.once(session.journal, lambda: self._count_use(design.alpha))
         failed = _FAILED.get(session.journal) or ()
-        pairing = Pairing(self.evaluator, target.base, choice.candidate, failed)
+        pairing = Pairing(self.evaluator, target.base, best, failed)
         proof, pairs = run_proof(pairing, holdout, design)
         margin = session.settings.margin if session.settings.objective == "shorter" else None
-        saved = text_bytes(target, target.base) - text_bytes(target, choice.candidate)
+        saved = text_bytes(target, target.base) - text_bytes(target, best)
         decided = verdict.from_proof(proof, margin=margin, saved_bytes=saved)
         decision = Decision(decided, proof, self._guarded(pairing, pairs, design, decided.ships))
         decision = self._with_breaks(decision, pairing, pairs)

@@ -1,12 +1,13 @@
 """What the run's stages found, in one value."""
 
 from evolution.core.guardrails import refusals_in
+from evolution.domain.candidate import Candidate
 from evolution.flow.job import Choice, Decision, Job
 from evolution.report.findings import Findings
 
 
-def findings_of(job: Job, choice: Choice, decision: Decision) -> Findings:
-    course = job.search.course(choice.candidate)
+def findings_of(job: Job, best: Candidate, choice: Choice, decision: Decision) -> Findings:
+    course = job.search.course(best)
     return Findings(
         target=job.target,
         agent=job.agent.name,
@@ -15,8 +16,8 @@ def findings_of(job: Job, choice: Choice, decision: Decision) -> Findings:
         rows=job.rows,
         plan=job.plan,
         course=course,
-        best=choice.candidate,
-        chosen=choice.made_from or choice.candidate.id,
+        best=best,
+        chosen=choice.made_from or best.id,
         stopped=choice.stopped,
         checks=(*choice.checks, *decision.checks),
         rejected=(*course.rejected, *choice.rejected, *refusals_in(decision.checks)),

@@ -8,10 +8,11 @@ from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
 from evolution.domain.check import Check
 from evolution.domain.errors import BudgetSpent, RunError
+from evolution.domain.progress import Progress
 from evolution.domain.rollout import mean_score
+from evolution.models.budget import Budget
 from evolution.report.findings import Findings
 from evolution.report.formats import percent
-from evolution.session import Session
 from evolution.text.lines import count
 
 NAME = "resources (reported only)"
@@ -24,13 +25,17 @@ def owner(path: str, resources: Sequence[str]) -> str | None:
     return max(holders, key=lambda name: len(PurePosixPath(name).parts), default=None)
 
 
-def credit(session: Session, resources: Sequence[str], findings: Findings) -> Findings:
+def credit(
+    resources: Sequence[str], budget: Budget, progress: Progress, findings: Findings
+) -> Findings:
     if findings.verdict.ships and len(resources) > 1:
-        return findings.with_checks(_credit(session, findings, resources))
+        return findings.with_checks(_credit(findings, resources, budget, progress))
     return findings
 
 
-def _credit(session: Session, findings: Findings, resources: Sequence[str]) -> Check:
+def _credit(
+    findings: Findings, resources: Sequence[str], budget: Budget, progress: Progress
+) -> Check:
     """Takes each resource's change out in turn. On practice cases, so the holdout is met once."""
     base, best, dataset = findings.target.base, findings.best, findings.dataset
     changed: dict[str, list[str]] = {}
@@ -39,10 +44,10 @@ def _credit(session: Session, findings: Findings, resources: Sequence[str]) -> C
     if len(changed) == 1:
         return Check(NAME, "passed", f"only {min(changed)} changed, so the result comes from it")
     arms = {name: best.taking(paths, base) for name, paths in changed.items()}
-    cases, spare = dataset.train + dataset.val, session.budget.rollouts_to_spare
+    cases, spare = dataset.train + dataset.val, budget.rollouts_to_spare
     if spare is not None and spare < (1 + len(arms)) * len(cases):
         cases = dataset.val or cases
-    session.progress.stage("Taking out each resource's change")
+    progress.stage("Taking out each resource's change")
     try:
         whole, *others = _scores(findings, [best, *arms.values()], cases)
     except (BudgetSpent, RunError) as error:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from evolution.domain.candidate import Origin
+from evolution.domain.progress import Note
 from evolution.flow.on_cases import Setup
 from evolution.library import functions
 from evolution.library.cases import Cases, GivenCases
@@ -11,7 +12,7 @@ from evolution.library.functions import Function
 from evolution.library.options import Options, check_texts
 from evolution.library.running import Result, run
 from evolution.library.target import TextTarget, candidate_of
-from evolution.session import Session
+from evolution.models.budget import Budget
 
 
 def evolve(
@@ -39,13 +40,13 @@ def evolve(
     check_texts(text=text)
     options, base = Options.of("evolve", given, settings), candidate_of(text)
 
-    def set_up(session: Session, origin: Origin) -> tuple[Setup, GivenCases]:
-        read = GivenCases(cases, session.note, has_scorer=scorer is not None)
-        timeout = session.settings.timeout
+    def set_up(origin: Origin, budget: Budget, note: Note) -> tuple[Setup, GivenCases]:
+        read = GivenCases(cases, note, has_scorer=scorer is not None)
+        timeout = options.settings.timeout
         setup = Setup(
-            target=TextTarget(name, origin, base, max_bytes=session.settings.max_bytes),
+            target=TextTarget(name, origin, base, max_bytes=options.settings.max_bytes),
             cases=read.cases,
-            agent=functions.FunctionAgent(agent, session.budget, timeout),
+            agent=functions.FunctionAgent(agent, budget, timeout),
             grader=scorer and functions.FunctionGrader(scorer, read, timeout),
         )
         return setup, read

@@ -8,6 +8,7 @@ from dspy.teleprompt import Teleprompter
 
 from evolution.domain.candidate import Origin
 from evolution.domain.errors import InputError
+from evolution.domain.progress import Note
 from evolution.flow.on_cases import Setup
 from evolution.library.cases import GivenCases
 from evolution.library.examples import Examples
@@ -22,7 +23,7 @@ from evolution.library.program import (
 )
 from evolution.library.running import run
 from evolution.library.skill_module import SkillModule
-from evolution.session import Session
+from evolution.models.budget import Budget
 
 
 class Optimizer(Teleprompter):
@@ -51,13 +52,13 @@ class Optimizer(Teleprompter):
         usual = student.name if isinstance(student, SkillModule) else type(student).__name__
         name = usual if self.name is None else self.name
 
-        def set_up(session: Session, origin: Origin) -> tuple[Setup, GivenCases]:
-            cases = GivenCases(examples.rows, session.note, has_scorer=True, called="trainset")
-            timeout = session.settings.timeout
+        def set_up(origin: Origin, budget: Budget, note: Note) -> tuple[Setup, GivenCases]:
+            cases = GivenCases(examples.rows, note, has_scorer=True, called="trainset")
+            timeout = options.settings.timeout
             target = ProgramTarget(
                 name, origin, program.base, "program", predictors=program.predictors
             )
-            agent = ProgramAgent(program, examples, session.budget, timeout)
+            agent = ProgramAgent(program, examples, budget, timeout)
             grader = MetricGrader(self.metric, examples, cases, timeout)
             return Setup(target=target, cases=cases.cases, agent=agent, grader=grader), cases
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.errors import RunError
-from evolution.domain.progress import Progress
+from evolution.domain.progress import Note, Progress
 from evolution.flow.job import Job
 from evolution.flow.on_cases import Setup, search_job
 from evolution.library import seams
@@ -16,6 +16,7 @@ from evolution.library.cases import GivenCases
 from evolution.library.functions import FunctionProposer, name_of
 from evolution.library.options import Options, check_texts
 from evolution.library.target import text_of
+from evolution.models.budget import Budget
 from evolution.phases import RunRequest
 from evolution.session import Session
 from evolution.start import start
@@ -38,7 +39,7 @@ def run(
     options: Options,
     name: str,
     base: Candidate,
-    set_up: Callable[[Session, Origin], tuple[Setup, GivenCases]],
+    set_up: Callable[[Origin, Budget, Note], tuple[Setup, GivenCases]],
 ) -> tuple[Candidate, Result]:
     """The candidate is the proven one, or else `base`."""
     check_texts(name=name)
@@ -46,7 +47,7 @@ def run(
 
     def prepare(session: Session, **_: str) -> Job:
         assert session.out
-        setup, cases = set_up(session, Origin(session.out / "original"))
+        setup, cases = set_up(Origin(session.out / "original"), session.budget, session.note)
         timeout = session.settings.timeout
         setup = replace(
             setup,

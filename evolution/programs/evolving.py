@@ -10,9 +10,11 @@ from typing import Any
 import dspy
 from dspy.lm15 import FunctionTool, Message
 
+from evolution.domain.settings import Settings
+from evolution.models.retry import Retrier
+from evolution.models.roles import Models
 from evolution.programs.adapter import MeteredLM
 from evolution.programs.verbatim import Chat, Verbatim
-from evolution.session import Session
 
 _CALL = "Call the tool that fits the user's request. If it needs no tool, answer briefly."
 
@@ -73,9 +75,8 @@ class ToolsProgram(dspy.Module):
 
 
 @contextmanager
-def on_agent(session: Session) -> Iterator[MeteredLM]:
+def on_agent(settings: Settings, models: Models, retry: Retrier) -> Iterator[MeteredLM]:
     """Programs run on the agent's model here, for one rollout."""
-    settings, models = session.settings, session.models
-    lm = MeteredLM(models["agent"], settings.max_tokens, models.temperature(), session.retry)
+    lm = MeteredLM(models["agent"], settings.max_tokens, models.temperature(), retry)
     with dspy.context(lm=lm, adapter=Chat(settings.max_turns), trace=None):
         yield lm

@@ -2,6 +2,7 @@
 
 import re
 import threading
+from functools import partial
 from pathlib import Path
 
 import dspy
@@ -31,6 +32,7 @@ class Chooser:
     def __init__(self, session: Session, target: ToolsTarget, calling: str | None) -> None:
         """`calling` is native or predict. With None, native unless the server says it cannot."""
         self._session, self._target, self._model = session, target, session.models["agent"]
+        self._on_agent = partial(on_agent, session.settings, session.models, session.retry)
         self._calling = calling or _CALLING.get(session.journal)
         self._lock = threading.Lock()
         self._programs: dict[str, ToolsProgram] = {}
@@ -43,7 +45,7 @@ class Chooser:
         request, program = request_of(task), self._program(candidate)
         if self._calling != "predict":
             try:
-                with on_agent(self._session):
+                with self._on_agent():
                     reply: Reply = program(task_input=request).attempt
             except (CallError, RunError) as error:
                 # One run never mixes the two ways, or its scores could not be compared.
@@ -79,7 +81,7 @@ class Chooser:
 
     def _predicted(self, request: str, program: ToolsProgram) -> Reply:
         try:
-            with on_agent(self._session) as lm:
+            with self._on_agent() as lm:
                 chosen = program(task_input=request, is_native=False)
         except dspy.DSPyError as error:
             raise CallError(f"the choice is unreadable: {error}"[:400]) from None

@@ -28,7 +28,7 @@ def test_what_an_optimizer_puts_in_a_tools_predictor_is_what_the_model_is_offere
     grep = dict(program.named_predictors())["descriptions['grep']"]
     grep.signature = grep.signature.with_instructions("Find\ttext.\n")
 
-    with session_for(server) as session, on_agent(session):
+    with session_for(server) as run, on_agent(run.settings, run.models, run.retry):
         attempt = program(task_input="Where is it?").attempt
 
     offered = [tool["function"]["description"] for tool in server.requests[0].body["tools"]]

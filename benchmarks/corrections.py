@@ -2,7 +2,7 @@
 
     python benchmarks/corrections.py HERMES_PYTHON
 
-Three histories of 24 uses: 12 corrected, some at a later turn, and 12 not. The wordings are
+Five histories of 24 uses: 12 corrected, some at a later turn, and 12 not. The wordings are
 model-written and model-labelled, and the finder was not tuned on them. Hermes's model is scripted,
 and never apologises, so only the person's words can tell.
 """
@@ -19,79 +19,127 @@ from support.project import SKILL
 from support.server import Request, Say, ScriptedServer
 
 CORRECTIONS = """\
-No, it needs the covered dock.
-You've ignored the weight limit.
-That address is out of date.
-Please ask before booking the express service.
-I said by noon.
-Why on earth did you pick north?
-The driver was turned away at the gate.
-Don't abbreviate the dock names.
-Thanks, though the quantity should be 12.
-It's a drum, not a crate.
-Much too long for a text message.
-We never ship on Fridays.
-That's wrong, it's liquid.
-You put it on the wrong account.
-Where's the tracking link?
-Seeds belong in the cool store.
-Nope. Try again.
-I expected a time as well as a dock.
-This label won't scan.
-Always check the hazard list first.
-Hm, you gave me two different answers.
-Write the dock in capitals please.
-Those directions are for the old site.
-Still the wrong gate.
-Did you actually read the manifest?
-The fee you quoted doesn't match the invoice.
-Not that one, the big dock.
-In future, tell me before you change a booking.
-It got smashed because you didn't mark it fragile.
-Skip the pleasantries.
-I never asked for insurance.
-That won't work, the lift is broken.
-You keep sending glass north.
-The units should be metric.
-Just the dock name, nothing else.
-Actually it has to go by rail.""".splitlines()
+No, mirrors travel upright.
+You've given me the loading time, I need the arrival.
+That phone number is disconnected.
+Please don't merge orders from different buyers.
+I asked for a quote, not a booking.
+Why have you changed the recipient?
+The forklift can't reach that shelf.
+Use the customer's own reference.
+Thanks, but it's going to Perth in Scotland.
+That's the price per box.
+Too much jargon for a new driver.
+We always photograph a load first.
+wrong customer
+You missed the note about the stairs.
+Where did the insurance line go?
+Tyres go in the yard.
+Nope, that's the same answer as before.
+I expected a cost with each option.
+The volume doesn't match the dimensions.
+Don't ever give out the alarm code.
+Hm, the ferry doesn't sail in winter.
+Keep the reply to one line.
+Those are the weekday hours.
+Still too heavy for that van.
+Are you sure about that postcode?
+The manifest has the same crate on it twice.
+Not the buyer, the seller.
+Next time ask which site I mean.
+We got fined because you left off the permit.
+Lose the smiley faces.
+Nobody asked you to reschedule.
+That box is far too big.
+You keep addressing me as sir.
+Dates should have the day first.
+Bit long-winded.
+Actually, it's collected, not delivered.
+That isn't our account number.
+You paid it without my approval.
+Stop suggesting air freight.
+It puts the heavy crates on top.
+I told you the gate shuts at five.
+Could you stop repeating my question?
+The directions end at a locked gate.
+This is the form for exports.
+Almost, but the bay is 4B.
+You should have checked the height limit.
+Argh, now the address is gone.
+Fuel never goes in the van.
+You've only counted the full pallets.
+I can't make sense of this.
+Wait, that's a residential street.
+Change it back.
+Your estimate was out by a day.
+The driver got lost following these.
+From now on, put the weight in the subject.
+That's for the wrong week.
+I said the small trailer.
+You're ignoring the deadline.
+Plain text, please.
+The customer never got the message you sent.""".splitlines()
 OTHERS = """\
-Thanks very much.
-Brilliant.
-No, that's fine.
-Sorry, my fault, it's crate 5.
-Next: a roll of carpet.
-How heavy can a crate be?
-Okay, book it.
-The depot says that's perfect.
-Could you text the driver?
-No need to reply.
-I've loaded it.
-Just what I wanted, ta.
-Good, and where do returns go?
-Oops, wrong crate, ignore that.
-Makes sense.
-Can I collect it myself instead?
-All done, thank you.
-Now a crate of wine.
-No further questions.
-That saved me a trip.
-Yes, that one.
-What time is the last van?
-Let me check with the depot first.
-Nothing else for now.
-I typed the wrong number, it's 41.
-Super.
-Please send me a summary at five.
-Does the north dock have a ramp?
-Right you are.
-It's on the van now.
-Cheers, speak tomorrow.
-Nice work, no mistakes this time.
-Same for the other three.
-Actually, never mind.
-Good answer.
-Put the kettle on, we're finished.""".splitlines()
+Much obliged.
+Grand.
+No, I'm good.
+My bad, it's going to Leeds.
+Next job: a piano.
+How many fit on a pallet?
+OK, lock it in.
+The buyer loved the packaging.
+Can you forward that to accounts?
+No stress if it's late.
+I've printed it.
+That's exactly it.
+Thanks. And for the paint?
+Oops, that was meant for my wife.
+Noted, thanks.
+Would a trailer be cheaper?
+That's me done.
+Now a tank of goldfish.
+Nah, we're fine.
+You've saved me an hour.
+Yes, do that.
+Which gate opens first?
+I'll pass it on.
+Good stuff.
+Sorry, typo, I meant bay 3.
+Marvellous.
+Please add two more boxes.
+Do I need a permit for that?
+Understood.
+The courier collected it at ten.
+Speak later.
+Not too shabby.
+Ditto for the second lorry.
+Actually, hold off, the buyer is calling.
+The office approved the cost.
+Move on to the returns.
+A second shipment arrives on Thursday.
+Why is rail cheaper?
+I had no idea, thanks.
+Ah, I get it now.
+Book a return trip too.
+It reached Dover this morning.
+Give me a minute.
+Lovely, no surprises.
+I forgot, there's also a ladder.
+That helps a lot.
+Tell the yard to expect it.
+We're closed on Monday, by the way.
+Here are tomorrow's orders.
+Off to load it.
+No complaints here.
+The new driver is starting today.
+What does the fee cover?
+Let's do the cheaper one.
+I don't have the weight yet.
+On second thoughts, send it next week.
+They signed for it.
+Anything else I should know?
+Top job.
+Ping me if it's delayed.""".splitlines()
 EACH = 12
 CONFIG = """\
 model: {provider: custom, base_url: "%s", default: agent, context_length: 131072}

@@ -39,6 +39,10 @@ CORRECTIONS = [
     "That file doesn't exist.",
     "I needed it in French.",
     "Didn't I say to keep it under 100 words?",
+    "The email bounced.",
+    "I didn't say you could cancel it.",
+    "You answered a different question.",
+    "Looks good except for the date.",
 ]
 OTHERS = [
     "Perfect!",
@@ -69,6 +73,13 @@ OTHERS = [
     "Do the same for PR 15",
     "Actually, it works now, thanks",
     "Thanks again",
+    "The van has just left.",
+    "The team is reviewing it.",
+    "It went out at nine.",
+    "Keep me posted.",
+    "Option B please.",
+    "No, go ahead.",
+    "Not a bad price.",
 ]
 
 

@@ -1,7 +1,7 @@
 """Tell from its English wording what a person's next message does, without a model.
 
-A correction can be worded in any way, but thanks, questions and new requests cannot. So a remark
-on the work that is none of those counts as one.
+A correction can be worded in any way, but thanks, news, questions and new requests cannot. So a
+remark on the work that is none of those counts as one.
 """
 
 import re
@@ -65,7 +65,8 @@ def _remarks_on_the_work(text: str) -> bool:
         after_praise = text.partition(" ")[2]
     for sentence in re.findall(r"(?:[^.!?]|[.!?](?=\S))+[.!?]?", after_praise):
         said = says.FILLER.sub("", sentence)
-        if "~" in said or (says.CONTENT.search(said) and not says.NEGATION.search(said)):
+        is_at_ease = any(kind.search(said) for kind in (says.CONTENT, says.NEWS, says.GOES_ON))
+        if "~" in said or (is_at_ease and not says.TROUBLE.search(said)):
             continue
         if not said.endswith("?") and says.REMARK.search(said):
             return True

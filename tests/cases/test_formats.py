@@ -143,6 +143,7 @@ def test_an_evals_file_may_say_question_and_ground_truth(read):
     "document",
     [
         {"evals": [{"id": 1, "prompt": "Hi"}, {"prompt": ASK, "expected_output": "A dock."}]},
+        [{"query": "Hi", "expected_behavior": []}, {"query": ASK, "expected_behavior": ["Go"]}],
         {"scenarios": [{"prompt": "Hi"}, {"prompt": ASK, "rubric": ["A dock."]}]},
         [{"vars": {"q": "Hi"}}, {"vars": {"q": ASK}, "assert": [{"type": "is-json"}]}],
     ],

@@ -42,6 +42,8 @@ def drafts(suite: Suite, row: Fields) -> Iterator[Draft]:
         else:
             draft.points.append(item)
     known = {request, *_OUTCOMES, *_LISTS, *_LABELS}
+    if row.get("expected_behavior") == []:
+        known.add("expected_behavior")
     if draft.points:  # A label may say more than its check, but is not worth a judge of its own.
         draft.points += [*labels, *listed(row.get("expected_behavior"))]
         known.add("expected_behavior")

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from evolution.system import process, stand_ins
 from evolution.system.folders import scratch_folder, write_candidate
 from evolution.text.lines import shorten
 from evolution.text.secrets import scrub
+from evolution.text.shell import programs_not_found
 
 
 class UserCommand:
@@ -54,7 +56,7 @@ class UserCommand:
             bill.usage = reply.usage
         if not (done.stdout.strip() or reply.tool_calls):
             refuse_a_silent_notice(done.stderr)
-        return reply
+        return replace(reply, not_found=tuple(sorted(programs_not_found(scrub(done.stderr)))))
 
     def _failure(self, done: process.Finished) -> Exception:
         message = f"{self._flag} exited with status {done.status}: {done.tail() or 'no output'}"

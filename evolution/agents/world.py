@@ -100,6 +100,7 @@ class InWorld:
             whole = replace(
                 last,
                 tool_calls=whole.tool_calls + last.tool_calls,
+                not_found=whole.not_found + last.not_found,
                 usage=whole.usage + last.usage,
                 triggered=whole.triggered or last.triggered,
                 earlier=history,

@@ -109,11 +109,11 @@ def trigger_cases(skill: str, note: Note) -> list[Case]:
     return cases + [case_of(e, should_trigger=False) for e in others if _question(e) not in asked]
 
 
-def judged_cases(session: Session, target: Target, skill: str | None = None) -> list[Case]:
-    """The requests that loaded that skill, replayed. With none, all requests, as typed."""
+def judged_cases(session: Session, target: Target, *names: str) -> list[Case]:
+    """Requests that loaded a skill so named, replayed. With no name, all requests, as typed."""
     session.progress.stage("Reading the history")
-    if skill:
-        found = newest(exchanges(session.note, keep=lambda e: _uses(e, skill), with_results=True))
+    if names:
+        found = newest(exchanges(session.note, keep=lambda e: _uses(e, *names), with_results=True))
     else:
         found = [replace(exchange, later=()) for exchange in newest(exchanges(session.note))]
     if not found:
@@ -150,8 +150,9 @@ def is_fragment(case: Case) -> bool:
     return case.id == _FRAGMENT
 
 
-def _uses(exchange: Exchange, skill: str) -> bool:
-    return bool(exchange.request) and skill.casefold() in map(str.casefold, exchange.skills)
+def _uses(exchange: Exchange, *names: str) -> bool:
+    loaded = set(map(str.casefold, exchange.skills))
+    return bool(exchange.request) and any(name.casefold() in loaded for name in names)
 
 
 def _question(exchange: Exchange) -> str:

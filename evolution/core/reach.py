@@ -7,16 +7,10 @@ from dataclasses import dataclass
 
 from evolution.domain.candidate import Candidate
 from evolution.domain.rollout import Reply, ToolCall
-from evolution.text.shell import program_of, simple_commands
+from evolution.text.shell import program_of, programs_not_found, simple_commands
 
 NO_ANSWER = "matches none of the case's `commands`"
 _ABSENT = "is not installed"
-_NOT_FOUND = re.compile(
-    r"([\w.+-]+): (?:command )?not found$|command not found: ([\w.+-]+)"
-    # Dash says this of a missing program if a folder on the PATH is closed to the user.
-    r"|sh: \d+: ([\w.+-]+): Permission denied$",
-    re.MULTILINE,
-)
 _WANTS = {
     "needs a login": r"auth login|not (?:logged|signed) in|authentication (?:failed|required)"
     r"|bad credentials|could not read username|unable to locate credentials|\(publickey",
@@ -81,8 +75,8 @@ def _outcomes(reply: Reply, named: Set[str]) -> Iterator[Unanswered | None]:
         ]
         if own and (made.error or made.result is not None):
             yield _want(made, own, reply)
-    if not reply.commands:  # An agent with no trace may pass on its shell's words.
-        absent = programs_not_found(reply.text) & named
+    if not any(made.command for made in reply.tool_calls):  # Its shell's words may still show.
+        absent = (programs_not_found(reply.text) | set(reply.not_found)) & named
         yield from (Unanswered(program, program, _ABSENT) for program in sorted(absent))
 
 
@@ -98,7 +92,3 @@ def _want(call: ToolCall, own: list[str], reply: Reply) -> Unanswered | None:
         said = said.replace(answered.output.strip(), "")
     wants = (name for name, pattern in _WANTS.items() if re.search(pattern, said, re.IGNORECASE))
     return next((Unanswered(call.command or "", own[0], name) for name in wants), None)
-
-
-def programs_not_found(said: str) -> set[str]:
-    return {"".join(names) for names in _NOT_FOUND.findall(said[-20_000:])}

@@ -81,6 +81,8 @@ class Reply:
     stand_in_calls: tuple[StandInCall, ...] = ()
     watched: tuple[str, ...] = ()
     """Calls of the real programs that an `assert` asks about, for an agent with no trace."""
+    not_found: tuple[str, ...] = ()
+    """The programs that such an agent's shell missed, by its standard error."""
     files: tuple[FileChange, ...] = ()
     """What the agent made, changed or deleted in its folder."""
     account: str = ""

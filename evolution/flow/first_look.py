@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from evolution.agents.notices import only_reply
 from evolution.core.evaluator import Evaluator
-from evolution.core.reach import NO_ANSWER, Reach, programs_not_found, words_of
+from evolution.core.reach import NO_ANSWER, Reach, words_of
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError
@@ -40,10 +40,10 @@ class FirstLook:
         evaluator, first = self.evaluator, self.practice[:LOOKED_AT]
         if any(rollout.candidate_id != self.base.id for rollout in evaluator.log):
             return  # A resumed search has been let through before.
-        is_blank = not any(r.reply.tool_calls or r.reply.stand_in_calls for r in evaluator.log)
-        if is_blank and not any(programs_not_found(r.reply.text) for r in evaluator.log):
-            return
         named = words_of(self.base)
+        is_blank = not any(r.reply.tool_calls or r.reply.stand_in_calls for r in evaluator.log)
+        if is_blank and not _reach(evaluator.log, named).unanswered:
+            return
         written = [case for case in self.cases if case.source == "synthetic"]
         if not (self.repair and written) and not _reach(evaluator.log, named).unanswered:
             return
@@ -87,7 +87,7 @@ def watch_a_comparison(
 
 def count_commands(note: Note, findings: Findings) -> Findings:
     log = findings.evaluator.log
-    if not any(rollout.reply.tool_calls or rollout.reply.stand_in_calls for rollout in log):
+    if not any(r.reply.tool_calls or r.reply.stand_in_calls or r.reply.not_found for r in log):
         return findings
     reach = _reach(log, words_of(findings.target.base, findings.best))
     if not reach.total:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from evolution.cases import golden, sessiondb
+from evolution.cases.auto.built_in import built_in_cases
 from evolution.cases.sources import Sources
 from evolution.cases.spec import CaseSpec
 from evolution.core.soundness import why_unsound
@@ -12,6 +13,7 @@ from evolution.domain.case import SCORING_FIELDS, Case
 from evolution.domain.errors import InputError
 from evolution.domain.progress import Note
 from evolution.session import Session
+from evolution.skills.find import MergedSkill
 from evolution.text.frontmatter import BOM
 from evolution.text.lines import shorten
 
@@ -27,12 +29,13 @@ _TRIGGER_ANGLES = (
 )
 
 
-def for_body(session: Session, target: Target, focus: str | None = None) -> Sources:
-    """`focus` is the file that the user named the skill by, and the requests are then about it."""
+def for_body(session: Session, target: Target, merged: MergedSkill | None = None) -> Sources:
+    """A skill that was `merged` into the target keeps its own topic, history and built-in cases."""
     subject, settings = _text_of(target), session.settings
-    if focus and focus in target.base.files:
-        page = target.base.files[focus].decode(errors="replace")
-        subject += f"\n\n===== {focus}. Every request must need this file.\n{page}"
+    name = merged.former_name if merged else target.name
+    if merged and merged.file in target.base.files:
+        page = target.base.files[merged.file].decode(errors="replace")
+        subject += f"\n\n===== {merged.file}. Every request must need this file.\n{page}"
     spec = CaseSpec(
         subject=subject,
         goal="The agent is given this skill. Write requests that it is meant for, including some "
@@ -46,7 +49,8 @@ def for_body(session: Session, target: Target, focus: str | None = None) -> Sour
         spec=spec,
         why_unsound=partial(why_unsound, session),
         own=partial(_own, target, OF_A_REPLY, session.note),
-        from_history=partial(sessiondb.judged_cases, session, target, target.name),
+        from_history=partial(sessiondb.judged_cases, session, target, name, target.name),
+        built_in=partial(built_in_cases, name),
     )
 
 

@@ -16,15 +16,15 @@ from evolution.skills.find import (
 
 def skill_to_evolve(
     name_or_path: str, repo: Path | None, note: Note, *, as_installed: bool = True
-) -> tuple[Skill, str | None]:
-    """With the file that the name stands for, if that skill was merged into this one.
+) -> tuple[Skill, MergedSkill | None]:
+    """With what became of the named skill, if it was merged into this one.
 
     What is said names folders of the user's machine, so it is not for a pull request.
     """
     try:
-        skill, file = find_skill(name_or_path, repo, as_installed=as_installed), None
+        skill, move = find_skill(name_or_path, repo, as_installed=as_installed), None
     except MergedSkill as merged:
-        skill, file = merged.umbrella, merged.file
+        skill, move = merged.umbrella, merged
         note(f"{merged.move} The run works on {skill.name}.")
     if any(place in skill.path.parents for place in skill_folders()):
         if (twin := checked_out_copy(skill)) and differs(skill, twin):
@@ -39,4 +39,4 @@ def skill_to_evolve(
             f"{skill.path.parent}, and a change lands there. Hermes loads "
             f"{twin.path.parent}: to change that copy, name it instead."
         )
-    return skill, file
+    return skill, move

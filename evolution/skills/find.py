@@ -131,7 +131,7 @@ class MergedSkill(InputError):
     """No skill has the name, but a file of a wider skill carries on its work."""
 
     def __init__(self, name: str, umbrella: Skill, file: str) -> None:
-        self.umbrella, self.file = umbrella, file
+        self.former_name, self.umbrella, self.file = name, umbrella, file
         self.move = f"{name} is now part of the skill {umbrella.name}, as its {file}."
         super().__init__(f"{self.move} Name that skill instead: {umbrella.path.parent}")
 

@@ -62,7 +62,7 @@ def prepare(
         raise InputError("--complaint asks for a better score. Drop --objective shorter.")
     settings, note = session.settings, session.note
     scope = _SCOPE.once(session.journal, lambda: _Scope(*[not session.has_spent] * 2))
-    found, focus = skill_to_evolve(
+    found, merged = skill_to_evolve(
         skill, settings.repo, session.progress.note, as_installed=scope.installed_copy
     )
     target = skills.load(found, note)
@@ -78,7 +78,7 @@ def prepare(
     )
     target = skills.for_search(target, settings, note, with_markdown=with_markdown)
     sources = replace(
-        for_body(session, target, focus), complaints=typed, hears_corrections=not is_shortening
+        for_body(session, target, merged), complaints=typed, hears_corrections=not is_shortening
     )
     setup, gathered = _setup(session, target, [found], [target.base], sources)
     repair = partial(mended, session, target, sources.why_unsound)

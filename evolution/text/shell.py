@@ -16,6 +16,12 @@ _WORD = re.compile(
 )
 _SUBSTITUTED = re.compile(r"\$\(([^()]*)\)")
 _LEADING = re.compile(r"if|then|else|elif|do|while|until|time|sudo|env|exec|[!{}]|\w+=[\s\S]*")
+_NOT_FOUND = re.compile(
+    r"([\w.+-]+): (?:command )?not found$|command not found: ([\w.+-]+)"
+    # Dash says this of a missing program if a folder on the PATH is closed to the user.
+    r"|sh: \d+: ([\w.+-]+): Permission denied$",
+    re.MULTILINE,
+)
 _WRAPPERS, _OF_A_WRAPPER = ("timeout", "xargs", "nice", "nohup"), re.compile(r"[-\d{]")
 
 
@@ -48,6 +54,10 @@ def fits(command: str, pattern: str) -> bool:
     with suppress(ValueError):
         words = re.sub(r"^[\w./~-]*/(?=\w)", "", " ".join(shlex.split(pattern)))
     return fnmatchcase(command, pattern) or fnmatchcase(command, words)
+
+
+def programs_not_found(said: str) -> set[str]:
+    return {"".join(names) for names in _NOT_FOUND.findall(said[-20_000:])}
 
 
 def _commands_in(words: list[str]) -> Iterator[str]:

@@ -66,6 +66,12 @@ def run(tmp_path):
     return run
 
 
+@pytest.mark.parametrize("more", [{}, {"assert": [{"type": "ran", "value": "shipctl dock *"}]}])
+def test_a_missing_program_shows_though_only_standard_error_tells(run, more):
+    with pytest.raises(InputError, match="`shipctl` is not installed"):
+        run(more, agent_cmd='echo "To $(shipctl dock "$(cat)")"')
+
+
 @pytest.mark.parametrize("compare", [False, True])
 def test_a_missing_program_stops_the_run_and_its_scores_are_void(
     run, tmp_path, monkeypatch, compare

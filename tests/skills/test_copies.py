@@ -2,10 +2,14 @@
 
 import pytest
 from support.project import SKILL
+from support.server import session_for
+from support.uses import record_uses
 
 from evolution.domain.errors import InputError
+from evolution.skills.cases import for_body
 from evolution.skills.copies import skill_to_evolve
 from evolution.skills.find import all_skills, find_skill
+from evolution.skills.target import load
 
 
 @pytest.fixture
@@ -23,7 +27,8 @@ def install(project, own_home, monkeypatch):
 
 def chosen(name, repo=None, **options):
     notes = []
-    skill, file = skill_to_evolve(name, repo, notes.append, **options)
+    skill, merged = skill_to_evolve(name, repo, notes.append, **options)
+    file = merged and merged.file
     return skill.path, file, " ".join(notes)
 
 
@@ -60,3 +65,15 @@ def test_a_merged_skills_name_leads_to_its_new_place(project, install, name):
         find_skill(name, None)
     with pytest.raises(InputError, match="No skill named"):
         chosen("setup")
+
+
+def test_a_merged_skill_keeps_its_history_and_built_in_cases(project, own_home, server):
+    umbrella = {"SKILL.md": SKILL.replace("triage", "github"), "references/code-review.md": "Text."}
+    project.commit({f"skills/github/{name}": text for name, text in umbrella.items()})
+    for name in ("github-code-review", "github", "triage"):
+        record_uses(own_home, name, 1000, good=1)
+    skill, merged = skill_to_evolve("github-code-review", project.repo, print)
+
+    with session_for(server, dry_run=True) as session:
+        sources = for_body(session, load(skill, print), merged)
+        assert len(sources.from_history()) == 2 and sources.built_in()

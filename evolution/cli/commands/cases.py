@@ -105,14 +105,14 @@ def draft(
         raise click.UsageError("Name one skill. `evolve skills` lists them.")
     flags["eval_source"] = flags["eval_source"] or ("synthetic",)
     settings = Settings(**flags)
-    skill, focus = skill_to_evolve(chosen, settings.repo, warn)
+    skill, merged = skill_to_evolve(chosen, settings.repo, warn)
     target = load(skill, lambda _: None)
     file = _new_file(file or Path(f"{Path(target.name).name}-cases.jsonl"))
     with TerminalProgress() as progress, ExitStack() as cleanup:
         try:
             session = Session(settings, progress, None, cleanup)
             chosen_hermes(session)  # Its model writes the cases, unless a flag names another.
-            found = gather(session, target, for_body(session, target, focus), wanted).cases
+            found = gather(session, target, for_body(session, target, merged), wanted).cases
         except BudgetSpent as limit:
             raise InputError(f"{limit}. Raise it: what is written so far is kept.") from None
     lines = (json.dumps(case.as_written(), ensure_ascii=False) + "\n" for case in found)

@@ -42,6 +42,7 @@ class TerminalProgress(Progress):
             self._live.stop()
 
     def note(self, text: str) -> None:
+        self._last_line = time.monotonic()
         self._console.print(text)
 
     def stage(self, name: str) -> None:

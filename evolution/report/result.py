@@ -189,7 +189,10 @@ def _met_by_both(findings: Findings, split: str) -> list[Case]:
     arms, known = (findings.target.base, findings.best), findings.evaluator.known
     if split == "holdout" or arms[0] == arms[1]:
         return []
-    return [c for c in getattr(findings.dataset, split) if all(known(arm, c) for arm in arms)]
+    cases = getattr(findings.dataset, split)
+    met = [case for case in cases if all(known(arm, case) for arm in arms)]
+    # A search picks training cases for having failed, so a few would show a gain by selection.
+    return [] if split == "train" and 2 * len(met) < len(cases) else met
 
 
 def _scored_on(findings: Findings) -> dict[str, int]:

@@ -109,3 +109,12 @@ def check_every_part(page, result):
     assert before.bounding_box()["y"] == after.bounding_box()["y"]
     assert "boundary" in under("Rejected variants")
     assert all(role in under("Spending") for role in ("agent", "proposer"))
+
+
+def test_a_few_training_cases_that_were_picked_for_failing_give_no_score(project):
+    project.write_cases(cases(train=60))
+
+    result = project.evolve_skill("--iterations", 1).result
+
+    assert result["verdict"] == "improved"
+    assert result["scores"]["train"] == {"cases": 60, "before": None, "after": None}

@@ -51,10 +51,15 @@ class HelpfulCommand(click.Command):
         is_long = len(options) > _MOST_UNDER_ONE_HEADING
         for title in (_FIRST, *_HEADINGS.values(), _LAST) if is_long else ("Options",):
             under = [option for option in options if not is_long or _heading(option) == title]
-            under.sort(key=lambda o: _COMMON.index(o.name) if o.name in _COMMON else -1)
+            under.sort(key=self._rank)
             if rows := [row for option in under if (row := option.get_help_record(ctx))]:
                 with formatter.section(title):
                     formatter.write_dl(rows)
+
+    def _rank(self, option: click.Option) -> tuple[bool, int]:
+        """Those of the example, the command's own, and then the shared."""
+        is_in_example = not set(option.opts).isdisjoint(self.example.split())
+        return not is_in_example, _COMMON.index(option.name) if option.name in _COMMON else -1
 
 
 def _heading(option: click.Option) -> str:
@@ -64,5 +69,5 @@ def _heading(option: click.Option) -> str:
     for group, title in _HEADINGS.items():
         if option.name in (item.name for item in fields(group)):
             return title
-    is_shared = option.name in (*(item.name for item in fields(Settings)), "config", "json", "help")
-    return _LAST if is_shared else _FIRST
+    is_shared = option.name in (item.name for item in fields(Settings))
+    return _LAST if is_shared or {"--config", "--json", "--help"} & {*option.opts} else _FIRST

@@ -49,4 +49,4 @@ class _Commands(click.Group):
 @click.group("evolve", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="evolution")
 def main() -> None:
-    """Small, proven improvements to an agent's skills. Start with: evolve demo"""
+    """Small, proven improvements to an agent's skills. Start with: evolve check"""

@@ -67,7 +67,7 @@ plan_json_option = click.option(
     is_flag=True,
     expose_value=False,
     callback=lambda ctx, _, given: ctx.meta.update(json=given),
-    help="Print JSON, with --dry-run or --list.",
+    help="Print a quote or a listing as JSON.",
 )
 config_option = click.option(
     "--config",

@@ -13,7 +13,7 @@ from evolution.phases import RunRequest
 @click.command(
     cls=Command,
     example='evolve code --bug "slugify drops accented letters" --max-cost 5',
-    refused=(*FOR_CASES_ONLY, "max_bytes", "allow_unpriced_cmd"),
+    refused=(*FOR_CASES_ONLY, "max_bytes", "allow_unpriced_cmd", "margin"),
     context_settings={"default_map": {"optimizer": "darwinian"}},
 )
 @click.option(

@@ -133,7 +133,12 @@ class AgentSettings(Flags):
 
 @dataclass(frozen=True, kw_only=True)
 class SearchSettings(Flags):
-    optimizer: str = flag("gepa", "How the search goes.", metavar="NAME", search_only=True)
+    optimizer: str = flag(
+        "gepa",
+        "How the search goes. `evolve methods` lists the names.",
+        metavar="NAME",
+        search_only=True,
+    )
     proposer: str = flag(
         "model",
         "What writes the edits. `examples` needs no model: it adds failing training cases.",
@@ -162,13 +167,15 @@ class SearchSettings(Flags):
         search_only=True,
     )
 
-    max_rollouts: int | None = flag(None, "Hard limit, proof and retries included.", least=1)
+    max_rollouts: int | None = flag(
+        None, "Hard limit on attempts at cases, proof and retries included.", least=1
+    )
     max_cost: float | None = flag(
         None, "Hard limit in US dollars, proof included.", least=0, metavar="USD"
     )
     repeats: int | None = flag(
         None,
-        "Rollouts per case and arm in the proof. Default: as needed, up to 3.",
+        "How often the proof runs each version on each case. Default: as needed, up to 3.",
         least=1,
     )
     timeout: float = flag(300.0, "The limit for one rollout.", least=0.01, metavar="SECONDS")

@@ -17,7 +17,7 @@ _URL = re.compile(r"(?:https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
 @click.command(
     cls=Command,
     example="evolve files AGENTS.md --dataset-path cases.jsonl --max-cost 5",
-    refused=[f"agent={name}" for name in ("hermes", *CODING_AGENTS)],
+    refused=["eval_source=auto", *(f"agent={name}" for name in ("hermes", *CODING_AGENTS))],
 )
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @click.option(

@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 
 
 @click.command(
-    cls=Command, example="evolve tools server.py --tool read_file --max-cost 5", refused=NOT_A_SKILL
+    cls=Command,
+    example="evolve tools server.py --tool read_file --max-cost 5",
+    refused=(*NOT_A_SKILL, "eval_source=auto"),
 )
 @click.argument("file", required=False)
 @click.option("--tools-file", "named", metavar="FILE", help="The same as the argument.")

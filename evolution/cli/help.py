@@ -34,7 +34,7 @@ class HelpfulCommand(click.Command):
         They are still parsed, so that a refusal can say why.
         """
         super().__init__(*args, **more)
-        self.example = example
+        self.example, self.refused = example, refused
         for option in (param for param in self.params if isinstance(param, click.Option)):
             option.hidden |= option.name in refused
             if option.metavar:

@@ -39,7 +39,7 @@ class Command(HelpfulCommand):
         stop_on_signals()
         try:
             if "config" in ctx.params:
-                _fill_in_from_file(ctx)
+                _fill_in_from_file(ctx, self.refused)
             return super().invoke(ctx)
         except EvolveError as error:
             _complain(f"Error: {error}", error)
@@ -130,14 +130,17 @@ def given_flags(ctx: click.Context, among: Collection[str] | None = None) -> dic
     return {name: ctx.params[name] for name in names if ctx.get_parameter_source(name) is typed}
 
 
-def _fill_in_from_file(ctx: click.Context) -> None:
+def _fill_in_from_file(ctx: click.Context, unused: Collection[str]) -> None:
+    """The file serves every command, so one of them passes over what it has no use for."""
     from evolution.store.config import overridden, read_config
 
     path = ctx.params.pop("config")
     config = ctx.meta["config"] = read_config(path)
     ctx.meta["config_path"] = path
     values = overridden({**config.settings, **config.monitor}, given_flags(ctx))
-    ctx.params |= {name: value for name, value in values.items() if name in ctx.params}
+    ctx.params |= {
+        name: value for name, value in values.items() if name in ctx.params.keys() - unused
+    }
 
 
 def _complain(message: str, error: BaseException) -> None:

@@ -16,9 +16,9 @@ MAX_SKILL_BYTES = 15_360
 
 FOR_CASES_ONLY = (
     *("dataset_path", "eval_source", "cluster", "agent", "agent_cmd", "toolsets"),
-    *("transfer_model", "transfer_dataset", "proposer", "objective"),
+    *("transfer_model", "transfer_dataset", "proposer=examples", "objective"),
 )
-"""The settings that a run without cases refuses."""
+"""The settings, or values of one, that a run without cases refuses."""
 
 CODING_AGENTS = ("codex", "opencode", "claude")
 

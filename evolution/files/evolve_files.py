@@ -5,9 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
-from evolution.cli.options import Command, carry_out, plan_json_option, settings_options
+from evolution.cli.options import (
+    Command,
+    carry_out,
+    given_flags,
+    plan_json_option,
+    settings_options,
+)
 from evolution.domain.settings import CODING_AGENTS, Settings
 from evolution.phases import RunRequest
 
@@ -47,7 +52,7 @@ def files(ctx: click.Context, paths: tuple[str, ...], repo: str | None, **flags:
     if own["score_cmd"] and own["steps"]:
         raise click.UsageError("--score-cmd and --steps both say how to score. Give one of them.")
     own["frozen"] = list(flags.pop("frozen"))
-    is_unnamed = ctx.get_parameter_source("optimizer") == ParameterSource.DEFAULT
+    is_unnamed = "optimizer" not in {*given_flags(ctx), *ctx.meta["config"].settings}
     if is_unnamed and (own["score_cmd"] or own["steps"]):
         flags["optimizer"] = "darwinian"
     url = repo if repo and _URL.match(repo) else None

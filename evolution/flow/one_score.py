@@ -78,7 +78,8 @@ def plan_for(lab: Lab, method: Method, *, repeats: int, proof: int, alpha: float
 def method_for(settings: Settings) -> Method:
     """Raises InputError for settings that a run without cases cannot honour."""
     for item in fields(settings):
-        if item.name in FOR_CASES_ONLY and (value := getattr(settings, item.name)) != item.default:
+        value = getattr(settings, item.name)
+        if value != item.default and {item.name, f"{item.name}={value}"} & {*FOR_CASES_ONLY}:
             flag = flag_name(item.name) + (f" {value}" if item.default else "")
             raise InputError(f"{flag} is for a run that is scored on cases. Leave it out here.")
     return chosen_method(settings)

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support import bugs
 from support.project import snapshot
 from support.responses import ResponsesServer
 from support.runs import evolve
@@ -34,6 +35,9 @@ login = home / ".credentials.json"
 if not login.exists(): end("Not logged in. Please run /login", 0, is_error=True)
 if json.loads(login.read_text()) != {{"claudeAiOauth": {{"accessToken": "{KEY}"}}}}: sys.exit(9)
 if "--resume" in sys.argv: end((home / sys.argv[-1]).read_text(), 0.75)
+if (tool := pathlib.Path("tools/slug_tool.py")).exists():
+    tool.write_text(tool.read_text().replace('split(" ")', "split()"))
+    end("Title: Split at any space")
 if "## Evidence" in asked:
     skill = pathlib.Path("SKILL.md")
     skill.write_text(skill.read_text().replace("north", "south"))
@@ -147,6 +151,11 @@ def test_claude_as_the_proposer_edits_the_skill(claude, compare):
     result = compare(cases, "skill", agent_cmd=agent, proposer="claude", iterations=1)
 
     assert result["verdict"] == "improved"
+
+
+def test_claude_as_the_proposer_fixes_a_bug(claude, project):
+    project.commit(bugs.FILES)
+    assert bugs.fix(project, None, proposer="claude")["verdict"] == "improved"
 
 
 def test_what_is_missing_is_named_and_never_scored(claude, compare, own_home, monkeypatch):

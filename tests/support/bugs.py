@@ -64,7 +64,7 @@ def briefs(project):
     return [path.read_text() for path in sorted((project.folder / "briefs").iterdir())]
 
 
-def fix(project, proposer, repro=REPRO, issue=None, **settings):
+def fix(project, proposer, /, repro=REPRO, issue=None, **settings):
     """The result of `evolve code`, run in this process."""
     file = project.folder / "spaces.py"
     file.write_text(repro or "")

@@ -1,5 +1,5 @@
 # A GitHub Actions job that fails when a pull request makes a skill provably worse.
-# Copy it to .github/workflows/ and set the four values under `env`.
+# Copy it to .github/workflows/ and set the five values under `env`.
 name: Compare the skill
 on:
   pull_request:
@@ -11,6 +11,7 @@ env:
   SKILL: skills/triage
   CASES: evals/triage.jsonl
   MODEL: openai/gpt-6-luna
+  AGENT: dspy # Or hermes.
 jobs:
   compare:
     runs-on: ubuntu-latest
@@ -28,12 +29,13 @@ jobs:
         with:
           python-version: "3.12"
       - run: pip install "$EVOLUTION"
-      - name: Install the sandbox
+      - name: Install the sandbox and the agent
         run: |
           sudo apt-get update -q
-          sudo apt-get install -qy bubblewrap
+          sudo apt-get install -qy bubblewrap ripgrep
           # Ubuntu 24.04's AppArmor rules forbid the namespaces that bubblewrap makes.
           sudo sysctl -ew kernel.apparmor_restrict_unprivileged_userns=0
+          [ "$AGENT" != hermes ] || pipx install --python python hermes-agent
       - name: Compare
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
@@ -43,7 +45,7 @@ jobs:
           [ -d "$before" ] || before=none
           [ -e "$cases" ] || cases="after/$CASES"
           evolve compare "$before" "after/$SKILL" --dataset-path "$cases" \
-            --eval-model "$MODEL" --max-rollouts 2000 --out comparison
+            --agent "$AGENT" --eval-model "$MODEL" --max-rollouts 2000 --out comparison
       - name: Show the result
         if: always()
         run: "[ ! -f comparison/pull_request.md ] || cat comparison/pull_request.md >> \"$GITHUB_STEP_SUMMARY\""

@@ -40,7 +40,7 @@ def explained(error: Any, where: str, *, key_works: bool) -> Exception:
     if isinstance(error, dspy.ContextWindowExceededError) or _TOO_LONG.search(message):
         return TooLongError(f"the request is too long for {said}")
     is_of_input = key_works or "openrouter" in where or _FLAGGED.search(message)
-    if 403 in codes and is_of_input:
+    if 403 in codes and is_of_input and "expired" not in message.lower():
         return CallError(f"this input was refused by {said.splitlines()[0]}", may_pass=False)
     if isinstance(error, dspy.LMAuthError):
         return RunError(

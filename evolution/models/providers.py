@@ -19,14 +19,14 @@ from dspy.clients.backend_selection import select_backend
 from dspy.clients.engines import LM15Engine
 from dspy.lm15 import Request, Response, RouterConfig
 
-from evolution.domain.errors import InputError
+from evolution.domain.errors import InputError, RunError
 from evolution.models.llm import Endpoint
 from evolution.text import secrets
 
 # It warns of each reply that is cut off. Those are handled, and reported where they matter.
 logging.getLogger("dspy").setLevel(logging.ERROR)
 
-_DOMAINS = {"gemini": "googleapis", "google": "googleapis", "xai": "x"}
+_DOMAINS = {"gemini": "googleapis.com", "google": "googleapis.com", "xai": "x.ai"}
 
 Amend = Callable[[dict[str, Any]], None]
 """Changes a request's JSON body in place, where DSPy has no setting."""
@@ -39,6 +39,7 @@ class Server:
         self._model, self._timeout = endpoint.model, timeout
         self._idle: list[_Line] = []
         self._current_key, self._renewing = endpoint.current_key, threading.Lock()
+        self._lapse: RunError | None = None
         usual = route_of(endpoint.model)
         _require_engine(endpoint.model, usual)
         prefix = endpoint.model.partition("/")[0].upper()
@@ -73,7 +74,8 @@ class Server:
         if not (self.address and self._is_key_borrowed and self._key_name):
             return None
         owner = self._key_name.partition("_")[0].lower()
-        if self.host.split(".")[-2:-1] in ([owner], [_DOMAINS.get(owner)]):
+        domain = ".".join(self.host.split(".")[-2:])
+        if domain in (f"{owner}.com", f"{owner}.ai", _DOMAINS.get(owner)):
             return None
         plain = "" if self.address.startswith("https") else ", unencrypted"
         return (
@@ -87,14 +89,21 @@ class Server:
         try:
             return self._send(request, amend)
         except dspy.LMAuthError as error:
-            if not (error.status == 401 and self._has_newer_key(key)):
+            has_lapsed = error.status == 401 or "expired" in error.message.lower()
+            if not (has_lapsed and self._has_newer_key(key)):
                 raise
         return self._send(request, amend)
 
     def _has_newer_key(self, refused: str | None) -> bool:
         with self._renewing:
+            if self._lapse:  # The calls that waited their turn here need not each wait again.
+                raise self._lapse
             if self._key == refused and self._current_key:
-                self._key = self._current_key() or refused
+                try:
+                    self._key = self._current_key() or refused
+                except RunError as error:
+                    self._lapse = error
+                    raise
             return self._key != refused
 
     def _send(self, request: Request, amend: Amend) -> Response:

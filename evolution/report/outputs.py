@@ -16,6 +16,7 @@ from evolution.report.page import page_values
 from evolution.report.result import Result
 from evolution.system import checkout
 from evolution.system.folders import write_atomically, write_candidate
+from evolution.text.controls import printable
 from evolution.text.secrets import scrub
 
 _VERBS = {"improved": "Improve", "shorter": "Shorten"}
@@ -63,7 +64,7 @@ def _render(name: str, result: Result, **more: Any) -> bytes:
 
 
 def render(name: str, **values: Any) -> bytes:
-    return _environment().get_template(name).render(**values).encode(errors="replace")
+    return printable(_environment().get_template(name).render(**values)).encode(errors="replace")
 
 
 @cache

@@ -176,6 +176,8 @@ def load(skill: Skill, note: Note) -> SkillTarget:
     elif origin and base and FILE_NAME in base.files:
         if checkout.has_uncommitted_changes(origin, ["."]):
             note(f"{skill.name} has uncommitted changes. They are left out until you commit them.")
+        if ignored := ", ".join(checkout.ignored_files(origin)[:5]):
+            note(f"Git ignores {ignored}, so rollouts lack it. An edit may gain by restating it.")
     else:
         origin, base = Origin(folder), read_candidate(folder)
         note(f"{skill.name} is not committed to git, so a result comes as a patch, not a branch.")

@@ -40,7 +40,9 @@ class Journal:
             stored = self._db.execute("SELECT * FROM log ORDER BY id")
             # The first release wrote no checksums.
             self._columns = [column[0] for column in stored.description][1:]
-            for _, _, kind, key, value, *checksum in stored:
+            for position, (number, at, kind, key, value, *checksum) in enumerate(stored, 1):
+                if number != position or not isinstance(at, float):
+                    raise ValueError("a row is missing")
                 if checksum not in ([], [None], [_checksum(kind, key, value)]):
                     raise ValueError("a row is not as it was written")
                 self._remember(kind, key, json.loads(value))

@@ -8,7 +8,7 @@ from pathlib import Path
 from evolution.domain.candidate import Candidate, Origin
 from evolution.domain.errors import InputError
 from evolution.system.committed import indirect_files
-from evolution.system.folders import scratch_folder, write_candidate
+from evolution.system.folders import LITTER, scratch_folder, write_candidate
 from evolution.system.git import EXECUTABLE, PLAIN, git, git_text, try_git
 
 NO_HOOKS = "-c", "core.hooksPath=/dev/null"
@@ -34,6 +34,13 @@ def repository_of(folder: Path) -> Origin | None:
 def has_uncommitted_changes(origin: Origin, paths: Sequence[str]) -> bool:
     wanted = [origin.prefix + path for path in paths]
     return bool(git(origin.root, "status", "--porcelain", "--", *wanted))
+
+
+def ignored_files(origin: Origin) -> list[str]:
+    """Below the prefix: the user's agent has them, and no commit does."""
+    listing = "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
+    names = git_text(origin.root / origin.prefix, *listing).split("\0")
+    return [name for name in names if name and not LITTER.intersection(name.split("/"))]
 
 
 def commit(origin: Origin, base: Candidate, candidate: Candidate, message: str) -> str:

@@ -1,8 +1,10 @@
 """The real Hermes, against a scripted model that sees only what Hermes sends."""
 
+import base64
 import json
 import re
 import shutil
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from support.project import HEAD, RULES, SKILL, cases, route
 from support.releases import release
 from support.server import Fail, Raw, Say, ScriptedServer, session_for
 
+from evolution.agents.hermes import configured
 from evolution.agents.hermes.configured import adopt_model, configured_endpoint
 from evolution.agents.hermes.exchange import instructions_in
 from evolution.agents.hermes.install import Install, find_install
@@ -215,6 +218,43 @@ def test_a_token_that_hermes_has_renewed_is_read_again(server, own_home):
     assert len(server.requests) == 3
 
 
+def test_a_nous_login_that_another_profile_renews_is_waited_for(server, own_home, monkeypatch):
+    root = own_home / ".hermes"
+    (home := root / "profiles/work").mkdir(parents=True)
+    (root / "shared").mkdir()
+    (home / "config.yaml").write_text("model: {provider: nous, default: agent}")
+    monkeypatch.setenv("HERMES_HOME", str(home))
+    for name in ("NOUS_INFERENCE_BASE_URL", "HERMES_PORTAL_BASE_URL"):
+        monkeypatch.setenv(name, server.url)
+    monkeypatch.setattr(configured, "RENEWAL_WAIT_SECONDS", 0.1)
+
+    def login(seconds):
+        claims = json.dumps({"scope": "inference:invoke", "exp": time.time() + seconds})
+        token = f"e30.{base64.urlsafe_b64encode(claims.encode()).decode().rstrip('=')}.signed"
+        return {"access_token": token, "refresh_token": f"for {seconds}"}
+
+    def log_in(state):
+        (root / "auth.json").write_text(json.dumps({"providers": {"nous": state}}))
+
+    renewed, shared = login(3600), root / "shared/nous_auth.json"
+    server.models["agent"] = lambda request: (
+        "Hello." if renewed["access_token"] in str(request.headers) else Fail(403, "Token expired")
+    )
+    log_in(login(900))
+    with session_for(server, eval_model=None, api_base=None) as session:
+        session.progress.note = lambda text: (
+            "Waiting" in text and shared.write_text(json.dumps(renewed))
+        )
+        adopt_model(session, install())
+        log_in(login(-1))
+        assert session.models["agent"].ask("Hi.").text == "Hello."
+
+        renewed = login(-2)
+        shared.unlink()
+        with pytest.raises(RunError, match="hermes auth status nous"):
+            session.models["judge"].ask("Hi.")
+
+
 def test_the_call_after_the_last_turn_is_metered_too(hermes):
     def restless(request):
         listing = Say(calls=[("skills_list", {"category": str(len(hermes.server.requests))})])
@@ -312,7 +352,7 @@ def test_the_configured_provider_is_read_without_a_write(own_home):
     (home / ".env").write_text(f"OPENROUTER_API_KEY={KEY}")
     before = fingerprints(own_home)
 
-    found = configured_endpoint(install("0.13.0"))
+    found = configured_endpoint(install("0.13.0"), print)
 
     assert found == Endpoint("openrouter/qwen/qwen3", "https://openrouter.ai/api/v1", KEY)
     assert fingerprints(own_home) == before

@@ -4,6 +4,7 @@ import json
 
 import click
 from click.testing import CliRunner
+from support.project import RULES
 
 from evolution.cli.options import Command
 from evolution.cli.streams import console
@@ -29,3 +30,10 @@ def test_control_codes_are_spelt_out_wherever_they_are_printed(monkeypatch):
     assert "\x1b[1m" in shown and shown.count("title") == 4
     ours = shown.replace("\x1b[1m", "").replace("\x1b[0m", "")
     assert (ours + inline(HOSTILE) + block(HOSTILE)).replace("\n", "").isprintable()
+
+
+def test_the_page_holds_no_control_code_of_an_edit(project):
+    (edit := project.new_path("edit")).write_text(f"{RULES.strip()} \x1b]0;x\x07\n")
+    ran = project.evolve_skill("--iterations", 1, proposer=f"cat {edit} >> SKILL.md")
+    page = (ran.out / "report.html").read_text()
+    assert "\\u001b]0;x" in page and "\x1b" not in page

@@ -314,6 +314,7 @@ def test_the_user_is_told_before_a_providers_key_goes_elsewhere(server, asking, 
 
     assert f"OPENAI_API_KEY will be sent to {server.url}" in note and server.requests == []
     assert providers.Server(Endpoint("openai/x", "https://api.openai.com/v1"), 1).warning() is None
+    assert providers.Server(Endpoint("openai/x", "https://api.openai.invalid/v1"), 1).warning()
 
 
 def test_doctor_warns_of_a_model_that_is_retiring(server):

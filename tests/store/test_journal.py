@@ -1,6 +1,7 @@
 """A damaged journal gives a message, and never a traceback or another number."""
 
 import random
+import sqlite3
 from contextlib import closing, suppress
 
 import pytest
@@ -38,3 +39,11 @@ def test_any_damage_gives_a_message_or_only_true_rows(path):
             assert set(SCORE.all(journal)) <= set(SCORES)
         for leftover in path.parent.glob("journal.sqlite-*"):
             leftover.unlink()
+
+
+@pytest.mark.parametrize("damage", ["DELETE FROM log WHERE id = 5", "UPDATE log SET at = NULL"])
+def test_a_journal_with_holes_is_noticed(path, damage):
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute(damage)
+    with pytest.raises(RunError, match="is damaged"):
+        Journal(path)

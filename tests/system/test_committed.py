@@ -82,3 +82,11 @@ def test_an_encrypted_skill_gets_no_branch_that_would_hold_it_in_the_clear(proje
         None,
         f"{SKILL}More.\n".encode(),
     )
+
+
+def test_a_file_that_git_ignores_is_named_as_left_out(project):
+    project.commit({".gitignore": "*.csv\n.DS_Store\n"})
+    for name in ("rates.csv", ".DS_Store"):
+        (project.skill.parent / name).write_bytes(TABLE)
+    load(Skill.at(project.skill), (notes := []).append)
+    assert [note.partition(", so")[0] for note in notes] == ["Git ignores rates.csv"]

@@ -2,7 +2,9 @@
 
 import io
 import json
+import os
 import shutil
+import time
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -14,6 +16,7 @@ from dotenv import dotenv_values
 from evolution.agents.hermes import source
 from evolution.agents.hermes.install import Install
 from evolution.domain.errors import CallError, InputError, RunError
+from evolution.domain.progress import Note
 from evolution.models.llm import Endpoint
 from evolution.session import Session
 from evolution.system import process
@@ -21,6 +24,7 @@ from evolution.system.folders import hermes_home, scratch_folder
 from evolution.text import secrets
 
 _SETTINGS_FILES = ("config.yaml", ".env", "auth.json")
+RENEWAL_WAIT_SECONDS = 60.0
 # Under these names DSPy knows a model's price and its server's dialect.
 _PROVIDERS = {"openrouter.ai": "openrouter", "api.deepseek.com": "deepseek", "api.x.ai": "xai"}
 _KEEP_DOTS = ("alibaba", "minimax", "opencode", "zai", "bedrock", "xiaomi", "vertex")
@@ -29,7 +33,7 @@ _KEEP_DOTS = ("alibaba", "minimax", "opencode", "zai", "bedrock", "xiaomi", "ver
 def adopt_model(session: Session, install: Install) -> None:
     """Make Hermes's model the one for every role that no flag names. Call it before any is used."""
     try:
-        session.models.default = configured_endpoint(install)
+        session.models.default = configured_endpoint(install, session.progress.note)
     except CallError as error:
         if not session.settings.eval_model:
             raise InputError(
@@ -39,45 +43,69 @@ def adopt_model(session: Session, install: Install) -> None:
             ) from None
 
 
-def configured_endpoint(install: Install) -> Endpoint | None:
+def configured_endpoint(install: Install, note: Note) -> Endpoint | None:
+    if not (found := _resolved(install)):
+        return None
+    if found["provider"] == "nous":
+        note(
+            "A Nous login lasts an hour at most, and only Hermes may renew it. During a long run, "
+            "leave this in another terminal: while sleep 60; do hermes auth status nous; done"
+        )
+    endpoint = _endpoint(found)
+    return replace(endpoint, current_key=partial(_current_key, install, endpoint.api_base, note))
+
+
+def _resolved(install: Install) -> dict[str, str]:
     """Hermes works it out, from copies: it writes in its home even when it only reads."""
     if not (hermes_home() / "config.yaml").is_file():
-        return None
+        return {}
     with scratch_folder() as scratch:
-        home, answer = scratch / ".hermes", scratch / "answer.json"
-        home.mkdir()
-        copies = {hermes_home() / name: home / name for name in _SETTINGS_FILES}
+        root = (
+            hermes_home().parents[1] if hermes_home().parent.name == "profiles" else hermes_home()
+        )
+        home, answer = scratch / "hermes" / hermes_home().relative_to(root), scratch / "answer"
+        # Profiles share logins, and another may have renewed this one.
+        shared = Path(os.environ.get("HERMES_SHARED_AUTH_DIR") or root / "shared").expanduser()
+        copies = {root / "auth.json": scratch / "hermes/auth.json"}
+        copies[shared / "nous_auth.json"] = scratch / "nous_auth.json"
+        copies |= {hermes_home() / name: home / name for name in _SETTINGS_FILES}
         for original, copy in (copies | {install.source / ".env": scratch / "env"}).items():
             if original.is_file():
+                copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(original, copy)
         source.copy_code(install.source, scratch / "code", ())
         script = [install.python, "-B", "-s", "-E", scratch / "code" / source.PROBE]
         env = process.user_environment(
-            HOME=str(scratch), HERMES_HOME=str(home), HERMES_DISABLE_LAZY_INSTALLS="1"
+            HOME=str(scratch),
+            HERMES_SHARED_AUTH_DIR=str(scratch),
+            HERMES_HOME=str(home),
+            HERMES_DISABLE_LAZY_INSTALLS="1",
         )
         command = [str(word) for word in (*script, answer, scratch / "env")]
         _remember_keys(home / ".env")
         done = process.run(command, cwd=scratch, env=env, timeout=120)
         if done.status:
             raise CallError(done.tail())
-        found = json.loads(answer.read_bytes())
-    if not found:
-        return None
-    endpoint = _endpoint(found)
-    return replace(endpoint, current_key=partial(_current_key, install, endpoint.api_base))
+        return dict(json.loads(answer.read_bytes()))
 
 
-def _current_key(install: Install, address: str | None) -> str | None:
-    """A login's token lasts minutes, and Hermes renews it while it runs.
-
-    To renew it here would end the user's own login, or else write in their home.
-    """
-    try:
-        endpoint = configured_endpoint(install)
-    except CallError as error:
-        raise RunError(f"Hermes's key was refused, and it has no newer one: {error}") from None
-    # The user may have moved to another provider since, whose key must not go to this one.
-    return endpoint.api_key if endpoint and endpoint.api_base == address else None
+def _current_key(install: Install, address: str | None, note: Note) -> str | None:
+    """To renew a login here would end the user's own, or else write in their home."""
+    deadline = None
+    while True:
+        try:
+            endpoint = _endpoint(found) if (found := _resolved(install)) else None
+        except CallError as error:
+            said = f"Hermes's key was refused, and it has no newer one: {error}"
+            if deadline is None:
+                deadline = time.monotonic() + RENEWAL_WAIT_SECONDS
+                note(f"{said}\nWaiting {RENEWAL_WAIT_SECONDS:g} seconds for it to be renewed.")
+            elif time.monotonic() > deadline:
+                raise RunError(said) from None
+            time.sleep(RENEWAL_WAIT_SECONDS / 20)
+        else:
+            # The user may have moved to another provider, whose key must not go to this one.
+            return endpoint.api_key if endpoint and endpoint.api_base == address else None
 
 
 def _endpoint(found: Mapping[str, str]) -> Endpoint:

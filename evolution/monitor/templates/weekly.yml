@@ -36,9 +36,9 @@ jobs:
         if: github.event.schedule != '47 4 */3 * *'
         run: |
           sudo apt-get update -q
-          sudo apt-get install -qy bubblewrap
+          sudo apt-get install -qy bubblewrap ripgrep
           # Ubuntu 24.04's AppArmor rules keep bubblewrap from making its namespaces.
-          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+          sudo sysctl -ew kernel.apparmor_restrict_unprivileged_userns=0
           if [ "$HERMES_SOURCE" != none ]; then
             pip install uv
             uv tool install "$HERMES_SOURCE"

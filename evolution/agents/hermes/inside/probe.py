@@ -10,7 +10,7 @@ from typing import Any
 def refuse_network(event: str, arguments: Any) -> None:
     # Renewing a login from a copy of its token would end the user's own login.
     if event in ("socket.connect", "socket.getaddrinfo"):
-        raise OSError("its login has expired. Keep Hermes running, which renews it")
+        raise OSError("its login has expired. Use Hermes once, or run: hermes auth status nous")
 
 
 def configured() -> dict[str, Any]:

@@ -97,7 +97,7 @@ def show_result(result: Result, settings: Settings) -> None:
     )
     table = _table("", "cases", "before", "after")
     for name, score in result.scores.items():
-        if score.cases:
+        if score.before is not None or score.after is not None:
             taken = result.scored_on.get(name)
             table.add_row(
                 result.rows.get(name, name),
@@ -105,7 +105,7 @@ def show_result(result: Result, settings: Settings) -> None:
                 percent(score.before),
                 percent(score.after),
             )
-    out.print("", table, "", sep="\n")
+    out.print(*(["", table] if table.rows else []), "", sep="\n")
     for broken in result.broken_cases:
         passes = f"{broken.passes_before} of {broken.runs} runs before, {broken.passes_after} after"
         doubt = "" if broken.is_sure else " That may be luck."

@@ -47,6 +47,7 @@ class TerminalProgress(Progress):
 
     def stage(self, name: str) -> None:
         self._stage = name
+        self._figures.pop("estimate", None)
         self._show(now=True)
 
     def update(self, **figures: Any) -> None:

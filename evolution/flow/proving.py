@@ -18,6 +18,7 @@ from evolution.session import Session
 from evolution.store.journal import Journal
 from evolution.store.ledger import Ledger
 from evolution.store.rows import Row
+from evolution.text.lines import count
 
 WEEKLY_RUNS = Row[int]("weekly_runs")
 _FIXED_ALPHA = Row[float]("alpha")
@@ -77,7 +78,7 @@ class PairedProver:
             return Decision(verdict.unproven("too_few_cases", "no case is held out", fewest))
         design = _DESIGN.once(session.journal, lambda: self._design(choice))
         session.budget.set_aside(0)
-        session.progress.stage(f"Proving it on up to {len(holdout)} held-out cases")
+        session.progress.stage(f"Proving it on up to {count(len(holdout), 'held-out case')}")
         uses = _HOLDOUT_USES.once(session.journal, lambda: self._count_use(design.alpha))
         failed = _FAILED.get(session.journal) or ()
         pairing = Pairing(self.evaluator, target.base, best, failed)

@@ -15,6 +15,7 @@ from evolution.search.history import NO_CANDIDATE, PROBE, Node
 from evolution.search.lab import Lab
 from evolution.search.method import Method
 from evolution.search.proposals import NOTHING_LEFT
+from evolution.text.lines import count
 
 
 def ended(shown: Candidate, why: Verdict) -> Found:
@@ -159,9 +160,8 @@ class CaseSearch(MethodSearch):
             stop = self.explore(set_aside=plan.proof + plan.extras)
         except BudgetSpent as limit:
             stop = Stop(str(limit), at_a_limit=True)
-        lab.progress.note(
-            f"The search stopped after {lab.history.proposals} proposals: {stop.reason}."
-        )
+        proposals = count(lab.history.proposals, "proposal")
+        lab.progress.note(f"The search stopped after {proposals}: {stop.reason}.")
         lab.budget.set_aside(plan.after_the_choice)
         no_gain = "no edit did well enough on the practice cases to be worth a proof"
         return Found(

@@ -10,8 +10,10 @@ from evolution.domain.check import Check
 from evolution.domain.errors import CallError
 from evolution.domain.rollout import Grade
 from evolution.models.local_model import LOCAL
+from evolution.models.retry import Retrier
+from evolution.models.roles import Models
 from evolution.programs.judging import review
-from evolution.session import Session
+from evolution.store.journal import Journal
 from evolution.store.rows import Row
 from evolution.text.lines import count, shorten, words
 from evolution.text.markdown import Block, blocks
@@ -96,7 +98,9 @@ def meaning_check(
     )
 
 
-def purpose_check(session: Session, target: Target, candidate: Candidate) -> Check:
+def purpose_check(
+    target: Target, candidate: Candidate, models: Models, retry: Retrier, journal: Journal
+) -> Check:
     """A model's second opinion, for an edit that removed or rewrote something."""
     before, after = target.parts(target.base), target.parts(candidate)
     edited = _edited(target, candidate)
@@ -104,16 +108,16 @@ def purpose_check(session: Session, target: Target, candidate: Candidate) -> Che
         set(before[name].split("\n")) <= set(after.get(name, "").split("\n")) for name in edited
     ):
         return Check("purpose", "passed", "every line of the original is still there")
-    if "proposer" not in session.models.in_use or session.models.name("proposer") == LOCAL:
+    if "proposer" not in models.in_use or models.name("proposer") == LOCAL:
         return Check("purpose", "not run", "the run has no optimizer model that could judge it")
     names = [*edited, *(name for name in after if name not in before)]
     old, new = ("\n\n".join(parts[n] for n in names if n in parts) for parts in (before, after))
     from evolution.programs.judges import KeepsPurpose
 
-    model = session.models["reviewer"]
-    ask = partial(review, session.retry, model, KeepsPurpose, original=old, revision=new)
+    model = models["reviewer"]
+    ask = partial(review, retry, model, KeepsPurpose, original=old, revision=new)
     try:
-        grade = Row[Grade]("purpose").once(session.journal, ask, candidate.id)
+        grade = Row[Grade]("purpose").once(journal, ask, candidate.id)
     except CallError as error:
         return Check("purpose", "not run", str(error))
     said = f"the optimizer model says: {shorten(grade.feedback, 300)}"

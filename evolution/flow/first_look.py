@@ -9,11 +9,10 @@ from evolution.core.reach import NO_ANSWER, Reach, words_of
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError
-from evolution.domain.progress import Note
+from evolution.domain.progress import Note, Progress
 from evolution.domain.rollout import Rollout
 from evolution.domain.settings import Settings
 from evolution.report.findings import Commands, Findings
-from evolution.session import Session
 from evolution.text.lines import count, shorten
 from evolution.text.secrets import scrub
 
@@ -28,7 +27,8 @@ LOOKED_AT, REPAIRS, ENOUGH_ANSWERED = 6, 2, 0.9
 class FirstLook:
     """Called once the baseline has its first rollouts. It runs more only if one was in want."""
 
-    session: Session
+    settings: Settings
+    progress: Progress
     evaluator: Evaluator
     base: Candidate
     practice: Sequence[Case]
@@ -52,7 +52,7 @@ class FirstLook:
             reach = _reach(rollouts, named)
             if reach.answered >= ENOUGH_ANSWERED * reach.total:
                 break
-            self.session.progress.stage("Repairing the written cases")
+            self.progress.stage("Repairing the written cases")
             now = list(map(evaluator.as_run, written))
             mended = self.repair(now, list(dict.fromkeys(call.line for call in reach.unanswered)))
             if list(mended) == now:
@@ -60,9 +60,7 @@ class FirstLook:
             evaluator.start_afresh({old.key: new for old, new in zip(written, mended, strict=True)})
             rollouts = evaluator.measure(self.base, first)
         if _is_stuck(rollouts, named):
-            raise evaluator.give_up(
-                _what_is_missing(self.session.settings, _reach(rollouts, named))
-            )
+            raise evaluator.give_up(_what_is_missing(self.settings, _reach(rollouts, named)))
 
 
 def watch_a_comparison(

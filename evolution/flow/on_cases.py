@@ -201,7 +201,9 @@ def _first_look(
 ) -> FirstLook:
     """Also takes over the baseline's rollouts that earlier searches paid for."""
     in_order = [*lab.train, *dataset.val] if method.validates_last else [*dataset.val, *lab.train]
-    look = FirstLook(session, lab.evaluator, lab.base, in_order, dataset.cases, setup.repair)
+    look = FirstLook(
+        lab.settings, lab.progress, lab.evaluator, lab.base, in_order, dataset.cases, setup.repair
+    )
     if not (setup.grader or session.settings.dry_run) and (identity := identity_of(setup.agent)):
         reuse_baseline(session, lab.evaluator, lab.base, in_order, identity)
     return look
@@ -218,6 +220,6 @@ def _practice_checks(
         yield Check("pasted_case", "failed", "it holds the text of a held-out case")
     cuts_wanted = session.settings.objective == "shorter"
     yield meaning.meaning_check(target, candidate, practice, cuts_wanted)
-    yield meaning.purpose_check(session, target, candidate)
+    yield meaning.purpose_check(target, candidate, session.models, session.retry, session.journal)
     if marked := [case for case in practice if case.must_pass]:
         yield must_pass_check(run_pairs(evaluator, target.base, candidate, marked, DEFAULT_REPEATS))

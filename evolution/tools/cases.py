@@ -11,8 +11,8 @@ from evolution.cases.history.exchange import Exchange
 from evolution.cases.history.stream import exchanges
 from evolution.cases.spec import CaseSpec
 from evolution.domain.case import Case
+from evolution.domain.progress import Note, Progress
 from evolution.domain.rollout import ToolCall
-from evolution.session import Session
 from evolution.text.lines import shorten, words
 from evolution.tools.guards import NONE
 from evolution.tools.schema import Tool
@@ -68,22 +68,20 @@ def confusable_pairs(target: ToolsTarget) -> list[tuple[str, str]]:
     return chosen[:_MOST_PAIRS]
 
 
-def mined_cases(session: Session, target: ToolsTarget) -> list[Case]:
+def mined_cases(target: ToolsTarget, progress: Progress, note: Note) -> list[Case]:
     """Only requests that open a conversation, since later ones may not stand alone."""
-    session.progress.stage("Reading the history")
+    progress.stage("Reading the history")
 
     def called(exchange: Exchange) -> str | None:
         return _right_tool(exchange, target.homes) if exchange.turn == 0 else None
 
-    with_tool = sessiondb.newest(
-        exchanges(session.note, keep=lambda e: called(e) not in (None, NONE))
-    )
+    with_tool = sessiondb.newest(exchanges(note, keep=lambda e: called(e) not in (None, NONE)))
     without = sessiondb.newest(
         exchanges(lambda _: None, keep=lambda e: called(e) == NONE),
         math.ceil(_NO_TOOL_SHARE * len(with_tool)),
     )
     if with_tool:
-        session.note(
+        note(
             "A case from history expects the tool that worked then, or the one that you asked "
             "for instead. A poor choice that went unnoticed is taken as right."
         )

@@ -47,7 +47,10 @@ def setup_for(
     agent, target = _agent(session, target, calling)
     proposer, claims = proposer_for(session, target), ClaimsCheck(session, target)
     publisher_for(session, target)
-    sources = Sources(spec=case_spec(target), from_history=partial(mined_cases, session, target))
+    sources = Sources(
+        spec=case_spec(target),
+        from_history=partial(mined_cases, target, session.progress, session.note),
+    )
     cases = gather(session, target, sources, most=partial(most_cases, session, target, agent)).cases
     _require_known_tools(target, cases)
     return Setup(

@@ -75,7 +75,7 @@ def test_history_gives_the_tool_that_worked_or_was_asked_for(project, own_home):
             history.turn(follow_up)
 
     with open_session(Settings(dry_run=True), Progress(), "x") as session:
-        cases = mined_cases(session, load(None, project.repo, (), print))
+        cases = mined_cases(load(None, project.repo, (), print), session.progress, session.note)
 
     expected = {request: tool for request, (_, _, tool) in talks.items() if tool}
     assert {case.task_input: case.expected_tool for case in cases} == expected

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 from click.testing import CliRunner
-from support.project import AGENT, LEARNER, RULES, SKILL, cases, snapshot
+from support.project import AGENT, LEARNER, RULES, SKILL, case, cases, snapshot
 
 from evolution.cli.main import main
 
@@ -94,6 +94,12 @@ def test_a_comparison_names_a_broken_case_and_calls_a_collapse_a_collapse(projec
     compare(one_less, "--fail-on", "unproven", "--repeats", 1, status=3)
     assert "proposer" not in compare(SKILL + RULES, "--fail-on", "unproven")
     compare(SKILL, "--max-rollouts", 3, status=1)
+
+
+def test_three_broken_cases_of_seven_fail_a_comparison(project, compare):
+    project.write_cases([case(number) for number in (0, 1, 2, 3, 4, 5, 9)])
+    wood = next(line for line in RULES.splitlines(keepends=True) if line.startswith("wood"))
+    assert "collapse: 3 of the 7" in compare(SKILL + RULES.replace(wood, ""), status=3)
 
 
 def test_a_dearer_rollout_is_told_beside_the_verdict(project, compare):

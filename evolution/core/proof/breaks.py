@@ -29,9 +29,9 @@ def flipped(pairs: Sequence[Pair]) -> list[Pair]:
 
 
 def could_be_a_collapse(pairs: Sequence[Pair], broken: int) -> bool:
-    """At least two cases and half of those that passed are broken, and few were mended."""
+    """At least two cases and a third of those that passed are broken, and few were mended."""
     mended = sum(_mostly_passes(p.after) and not _mostly_passes(p.before) for p in pairs)
-    return broken >= max(2, passing(pairs) / 2, 2 * mended)
+    return broken >= max(2, passing(pairs) / 3, 2 * mended)
 
 
 def passing(pairs: Sequence[Pair]) -> int:

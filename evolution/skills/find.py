@@ -11,6 +11,7 @@ from evolution.agents.hermes.home import skill_folders
 from evolution.agents.hermes.install import usual_checkouts
 from evolution.domain.errors import InputError
 from evolution.store.journal import JOURNAL_NAME
+from evolution.system.checkout import repository_of
 from evolution.system.folders import read_candidate
 from evolution.text.frontmatter import Document
 from evolution.text.saved import line_of
@@ -138,13 +139,14 @@ class MergedSkill(InputError):
 
 def find_skill(name_or_path: str, repo: Path | None, *, as_installed: bool = True) -> Skill:
     """Hermes loads its installed copy of a skill. The checkout's is taken while the two are the
-    same, since a change to it can be a branch."""
+    same, if a change to it can be a branch."""
     given = Path(name_or_path).expanduser()
     is_path = given.name != name_or_path or given.name == FILE_NAME
     if not is_path and (skill := _named(name_or_path, repo)):
         is_checked_out = any(place in skill.path.parents for place in _checkouts())
         twin = installed_copy(skill) if as_installed and is_checked_out and not repo else None
-        return twin if twin and differs(skill, twin) else skill
+        is_better = twin and (differs(skill, twin) or not repository_of(skill.path.parent))
+        return twin if twin and is_better else skill
     for start in ([repo] if repo else []) + [Path.cwd()]:
         path = start / given if given.name == FILE_NAME else start / given / FILE_NAME
         if path.is_file():

@@ -77,3 +77,9 @@ def test_a_merged_skill_keeps_its_history_and_built_in_cases(project, own_home, 
     with session_for(server, dry_run=True) as session:
         sources = for_body(session, load(skill, print), merged)
         assert len(sources.from_history()) == 2 and sources.built_in()
+
+
+def test_the_installed_copy_is_taken_where_the_checkout_can_give_no_branch(project, install):
+    installed = install("skills/yard/triage/SKILL.md", SKILL)
+    (project.repo / ".git").rename(project.folder / "unused")
+    assert chosen("triage") == (installed, None, "")

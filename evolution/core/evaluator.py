@@ -219,6 +219,9 @@ class Evaluator:
                 raise self._given_up
             if rollout.score is None:
                 ERROR.add(session.journal, rollout.feedback)
+                if not self.failures:
+                    cause = shorten(rollout.feedback, 300)
+                    session.progress.note(f"A rollout failed, so it has no score: {cause}")
                 self.errors += 1
                 self.failures[rollout.candidate_id, rollout.case_key] += 1
                 self._failures_in_a_row += 1

@@ -84,6 +84,7 @@ def test_a_candidate_cannot_win_by_crashing(project):
     ran = project.evolve_skill("--repeats", 1, agent=agent)
 
     assert ran.result["proof"]["failed_rollouts"] == 1
+    assert "A rollout failed, so it has no score: --agent-cmd" in ran.stderr
     assert ran.result["scores"]["holdout"]["after"] == pytest.approx(5 / 6)
     assert ran.result["proof"]["low"] < lower_bound([1] * 6)
 

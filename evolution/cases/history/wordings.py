@@ -51,7 +51,15 @@ OWN_SLIP = _any(
     r"\bi (?:\w+ )?(?:gave|sent|pasted|typed|wrote|told|attached|had|copied|linked|used|put)"
     r" (?:you )?(?:the|a|an) (?:wrong|old)",
     r"\bi (?:forgot|meant to|should have|did not (?:say|mention)(?! you| to))\b|^\W*forgot to\b",
-    r"\bsorry\b[^.!?]{0,20}[.!]? ?(?:i meant?|wrong|make (?:that|it))\b|\bi meant\b.{0,40}\bsorry",
+    r"\bsorry\b[^.!?]{0,20}[.!]? ?(?:i meant?|(?<!is )(?<!are )wrong|make (?:that|it))\b",
+    r"\bi meant\b.{0,40}\bsorry",
+    r"\bi (?:just )?(?:made an? (?:\w+ )?(?:typo|mistake|error)|accidentally|mistakenly|goofed)",
+    r"\bi (?:said|typed|wrote|put|asked for)\b(?:(?!\byou)[^.!?]){1,40}"
+    r"\b(?:by (?:mistake|accident)|(?:but|when) (?:i )?meant)\b",
+    r"\bi (?:was \w+ing (?:at|of|from|in)|asked for|said|picked|chose|named) the wrong\b",
+    r"\b(?:(?:wrong \w+|mix-?up|mistake|error) on my (?:end|side|part)|silly me|my mix-?up)\b",
+    r"^\W*(?:(?:no|wait|oh|ah)\W+)*(?:sorry|apologies|pardon me)\W+"
+    r"(?:i meant|(?:that|it) should (?:have been|be|read)|(?!wrong|no\b)\w+\W*$)",
 )
 HARMLESS = _any(
     r"\bno (?:worries|problems?|rush|hurry|complaints?|notes|changes?|further|issues?)\b",

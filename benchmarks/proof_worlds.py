@@ -33,7 +33,7 @@ BEFORE = Candidate({"SKILL.md": b"Answer."})
 @dataclass(frozen=True)
 class World:
     gain: float = 0
-    repeats: int = 3
+    repeats: int = 2
     has_spells: bool = False
     """Now and then, the provider's next ten replies are poor."""
     crashes: bool = False
@@ -45,6 +45,7 @@ class World:
 
 WORLDS = {
     "no gain": World(),
+    "no gain, three repeats": World(repeats=3),
     "good and bad spells": World(has_spells=True),
     "crashes on hard cases": World(crashes=True),
     "templated cases": World(is_templated=True),
@@ -52,6 +53,7 @@ WORLDS = {
     "-20 points": World(gain=-0.2),
     "+10 points": World(gain=0.1),
     "+20 points": World(gain=0.2),
+    "+20 points, three repeats": World(gain=0.2, repeats=3),
     "+30 points": World(gain=0.3),
     "+25 points, one repeat": World(gain=0.25, repeats=1),
 }

@@ -116,3 +116,13 @@ def test_no_plan_passes_a_limit_that_can_reach_a_proof():
         for limit in (least, least + rng.randint(1, 500)):
             plan = plan_run(dataset, size, wants, limit)
             assert plan.total <= limit and plan.search >= 20 and plan.units >= size.least.units
+
+
+@pytest.mark.parametrize(
+    ("held_out", "limit", "repeats"), [(40, None, 3), (54, None, 2), (54, 400, 3)]
+)
+def test_a_large_holdout_gets_a_third_repeat_only_under_a_limit_that_allows_it(
+    held_out, limit, repeats
+):
+    holdout = [Case(**row) for row in cases(0, 0, held_out)]
+    assert ProofSize(holdout, None, False).within(limit).repeats == repeats

@@ -18,6 +18,8 @@ UNITS_FOR_25_POINTS = 46
 FEWEST_UNITS = 12
 """A proof that a limit cuts below this could show hardly any gain."""
 MOST_FOR_ONE_PASS = 0.6
+_MOST_FOR_A_THIRD_PASS = 40
+"""With no limit and no price to plan by, this keeps a run on 120 cases within 350 rollouts."""
 _LIKELY_SHARE = 0.5
 """Of the rollouts between a proof's first look and its last, those that it usually takes."""
 
@@ -102,7 +104,8 @@ class ProofSize:
             enough = self.rollouts(Look(min(self.units, UNITS_FOR_25_POINTS), 1))
             rollouts = max(self.usual, _WITH_RETRIES * enough)
         if rollouts is None or not self.holdout:
-            return Look(self.units, self.repeats or DEFAULT_REPEATS)
+            is_large = self.units > _MOST_FOR_A_THIRD_PASS and not self.meets_every_case
+            return Look(self.units, self.repeats or (2 if is_large else DEFAULT_REPEATS))
         passes = rollouts / _WITH_RETRIES / (2 * len(self.holdout))
         repeats = self.repeats or max(1, min(self.most_repeats, int(passes)))
         units = min(self.units, int(self.units * passes / repeats + 1e-9))

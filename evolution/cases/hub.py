@@ -55,7 +55,7 @@ def _library(what: str) -> Iterator[Any]:
 def _rows(what: str, dataset: Any) -> list[tuple[str, Any]]:
     rows = [(f"{what}, row {n}", _plain(r)) for n, r in enumerate(islice(dataset, MAX_ROWS + 1), 1)]
     if len(rows) > MAX_ROWS:
-        raise InputError(f"{what} holds over {MAX_ROWS:,} cases, the limit. Use a sample.")
+        raise too_many(what)
     return rows
 
 
@@ -67,3 +67,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float) and value != value:
         return None
     return json.loads(json.dumps(value, default=str))
+
+
+def too_many(place: object) -> InputError:
+    return InputError(f"{place} holds over {MAX_ROWS:,} cases, the limit. Use a sample.")

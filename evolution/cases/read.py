@@ -49,7 +49,7 @@ def read_cases(path: Path, note: Note) -> list[Case]:
         suite = Suite(file, note, used)
         rows = list(islice(recognise.rows_of(suite, _is_header), MAX_CASES + 1 - len(cases)))
         if len(cases) + len(rows) > MAX_CASES:
-            raise InputError(f"{path} holds over {MAX_CASES:,} cases, the limit. Use a sample.")
+            raise hub.too_many(path)
         cases += cases_from(rows, note, split, beside)
         account += suite.account()
     if account and not cases:

@@ -72,6 +72,8 @@ def read_files(value: Any, beside: Beside | None) -> tuple[dict[str, str], dict[
 
 
 def _setup(name: str, value: Any) -> str:
+    if isinstance(value, str) and re.match(r"""\s*\[["']""", value):  # A shell's `[` has a space.
+        value = as_list(name, value, '"git init"')
     if isinstance(value, list):
         return "\n".join(["set -e", *(as_text(name, step) for step in value)])
     return as_text(name, value)

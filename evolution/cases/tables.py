@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from evolution.domain.progress import Note
 from evolution.system.folders import CASE_SUFFIXES
 from evolution.system.user_files import read_text
 from evolution.text.lines import with_line_feeds
-from evolution.text.nested import TOO_DEEP, shallow, unique, yaml_fault
+from evolution.text.nested import TOO_DEEP, AsTyped, shallow, unique, yaml_fault
 from evolution.text.saved import hint
 from evolution.text.yaml_documents import YamlDocuments
 
@@ -27,14 +28,8 @@ Row = tuple[str, Any]
 
 _FENCE_START = re.compile(r"(\s*)```\w*(?= *\n)")
 _GAP = re.compile(r"(?:[\s,\ufeff]+|(?:#|//).*)*+")
-_HASH_IN_TEXT = re.compile(
-    r"""^[ -]*+(?:task_input|expected\w*): ++[^"'|>#\n][^#\n]* #\w""", re.MULTILINE
-)
+_MOST_NOTES = 5
 _LIST_NAMES = ("cases", "evals", "tests", "test_cases", "examples", "data")
-
-
-class Number(str):
-    """A JSON number as it was typed, so that 1.10 stays 1.10."""
 
 
 def read_rows(path: Path, is_header: Callable[[list[str]], bool], note: Note) -> Iterable[Row]:
@@ -42,6 +37,8 @@ def read_rows(path: Path, is_header: Callable[[list[str]], bool], note: Note) ->
     if suffix == ".parquet":
         return hub.parquet_rows(path)
     text = _without_fence(with_line_feeds(read_text(path, MAX_FILE_BYTES, note)))
+    if text.count("task_input") > hub.MAX_ROWS:  # Parsing them all could take minutes.
+        raise hub.too_many(path)
     if suffix in (".yaml", ".yml"):
         return _yaml_rows(path, text, note)
     if suffix not in (".csv", ".tsv") and (
@@ -62,8 +59,8 @@ def _without_fence(text: str) -> str:
 def _json_rows(path: Path, text: str) -> Iterator[Row]:
     """One value a line, one list, or indented objects one after another."""
     decoder = json.JSONDecoder(
-        parse_float=Number,
-        parse_int=Number,
+        parse_float=AsTyped,
+        parse_int=AsTyped,
         parse_constant=lambda _: None,
         object_pairs_hook=unique,
     )
@@ -114,17 +111,17 @@ def _yaml_rows(path: Path, text: str, note: Note) -> Iterator[Row]:
                 yield f"{path}, line {documents.line_of(value)}", value
             elif value is not None:
                 yield f"{path}, case {number}", value
-    if cut := _HASH_IN_TEXT.search(text):
-        line = text.count("\n", 0, cut.start()) + 1
+    for line in documents.cut_lines[:_MOST_NOTES]:
         note(f"{path}, line {line}: YAML drops all from ` #` on. To keep it, quote the value.")
 
 
 def _csv_rows(path: Path, text: str, is_header: Callable[[list[str]], bool]) -> Iterator[Row]:
     csv.field_size_limit(MAX_FILE_BYTES)
-    lines = io.StringIO(text).readlines()
-    skipped, delimiter = _find_header(path, lines, is_header)
-    padded = f"{delimiter} " in lines[skipped]
-    reader = csv.reader(lines[skipped:], delimiter=delimiter, strict=True, skipinitialspace=padded)
+    rest = io.StringIO(text)
+    top = list(islice(rest, 30))
+    skipped, delimiter = _find_header(path, top, is_header)
+    lines, padded = chain(top[skipped:], rest), f"{delimiter} " in top[skipped]
+    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=padded)
     line = skipped + 1
     try:
         header = [cell.strip() for cell in next(reader)]
@@ -150,7 +147,7 @@ def _find_header(
     path: Path, lines: list[str], is_header: Callable[[list[str]], bool]
 ) -> tuple[int, str]:
     """The header's line and delimiter. Titles and blank rows may stand above it."""
-    for number, line in enumerate(lines[:30]):
+    for number, line in enumerate(lines):
         split = {
             d: next(csv.reader([line], delimiter=d, skipinitialspace=True), []) for d in ",;\t|"
         }

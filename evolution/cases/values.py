@@ -6,8 +6,10 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
-from evolution.cases.tables import Number
-from evolution.text.nested import bounded_json
+from evolution.text.nested import AsTyped, bounded_json
+
+# With the quotes of pandas or a word processor it is no JSON, but was still meant as a list.
+_WRITTEN_OUT = re.compile(r"""\s*(?:\{|\[\s*["'“‘{\]])""")
 
 
 def as_text(name: str, value: Any) -> str:
@@ -32,7 +34,7 @@ def as_mapping(name: str, value: Any) -> Mapping[str, Any]:
 
 def as_list(name: str, value: Any, example: str) -> list[Any]:
     """One item may stand for a list of one."""
-    if isinstance(value, str) and re.match(r'\s*(?:\{|\[\s*["{\]])', value):
+    if isinstance(value, str) and _WRITTEN_OUT.match(value):
         value = _in_a_cell(name, value, f"[{example}]")
     return list(value) if isinstance(value, list | tuple) else [value]
 
@@ -42,7 +44,7 @@ def as_json(value: Any) -> Any:
         return {name: as_json(item) for name, item in value.items()}
     if isinstance(value, list):
         return [as_json(item) for item in value]
-    return json.loads(value) if isinstance(value, Number) else value
+    return json.loads(value) if isinstance(value, AsTyped) else value
 
 
 def as_inner_path(name: str, value: Any) -> str:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from unicodedata import normalize
 
 from evolution.domain.rollout import Reply
 from evolution.domain.world import Assertion
@@ -35,8 +36,8 @@ def failure(assertion: Assertion, reply: Reply, folder: Path) -> str | None:
         wanted = f"The file {path or value} {should} exist."
     else:
         found = (text_at(folder, name) for name in matching(folder, path)) if path else [reply.text]
-        texts = [with_line_feeds(text) for text in found if text is not None]
-        holds = any(_OF_TEXT[kind](text, with_line_feeds(value)) for text in texts)
+        texts = [_as_seen(text) for text in found if text is not None]
+        holds = any(_OF_TEXT[kind](text, _as_seen(value)) for text in texts)
         what = _SHOULD[kind] + ("" if kind == "is-json" else f" {quoted}")
         wanted = f"{f'The file {path}' if path else 'The reply'} {should} {what}."
         wanted += " There is no such file." if not texts else ""
@@ -49,6 +50,11 @@ def command_lines(reply: Reply) -> Iterator[str]:
         yield command.strip()
         if command not in reply.watched:  # Those are words already, and hold no shell.
             yield from simple_commands(command)
+
+
+def _as_seen(text: str) -> str:
+    """Line ends, and whether an accent is a character of its own, depend on who saved it."""
+    return normalize("NFC", with_line_feeds(text))
 
 
 def _is_json(text: str, _: str) -> bool:

@@ -32,7 +32,7 @@ def monitor(ctx: click.Context, quiet: bool, as_json: bool, **flags: Any) -> Non
     from evolution.monitor.week import Week
 
     own = MonitorSettings(**{item.name: flags.pop(item.name) for item in fields(MonitorSettings)})
-    load_keys(own.env_file)
+    load_keys(own.env_file, warn)
     with TerminalProgress() as progress:
         week = Week(ctx.meta["config"], given_flags(ctx, flags), own, progress)
         digest = week.look() if flags["dry_run"] else week.act()

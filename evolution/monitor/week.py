@@ -62,6 +62,8 @@ class Week:
         self._uses: metrics.Uses = {}
         self._findings: list[Finding] = []
         self._unsettled: set[str] = set()
+        for label in ("", *config.targets):  # A mistake in them is bad input, and no failed run.
+            self._settings(label)
 
     def look(self) -> Digest:
         """The triage alone. It calls no model, contacts nobody and stores nothing."""

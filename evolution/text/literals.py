@@ -53,7 +53,8 @@ class PythonSource:
             with warnings.catch_warnings(action="ignore"):
                 self.tree = ast.parse(data.decode("utf-8-sig"))
         except SyntaxError as error:
-            raise ValueError(f"line {error.lineno}: {error.msg}") from None
+            where = f"line {error.lineno}: " if error.lineno else ""
+            raise ValueError(f"{where}{error.msg}") from None
         except (RecursionError, MemoryError):  # The parser's stack overflows as either.
             raise ValueError("it is nested too deeply") from None
 

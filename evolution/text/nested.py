@@ -16,6 +16,10 @@ TextLoader: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 """Leaves every value as text. Give it only what `bounded_yaml` has passed, or it may crash."""
 
 
+class AsTyped(str):
+    """A number, true or false as it was typed, so that 1.10 stays 1.10. It is valid JSON."""
+
+
 def bounded_yaml(text: AnyStr) -> AnyStr:
     """`text`, once it is known to be safe to load and to walk. Raises yaml.YAMLError."""
     anchors: dict[str | None, tuple[float, int]] = {}  # Each one's size written out, and height.

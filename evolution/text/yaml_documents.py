@@ -1,10 +1,15 @@
 """YAML as text, lists and mappings that know their lines."""
 
+import re
 from typing import Any
 
 import yaml
 
-from evolution.text.nested import TextLoader, bounded_yaml, unique
+from evolution.text.nested import AsTyped, TextLoader, bounded_yaml, unique
+
+_JSON_LITERAL = re.compile(r"true|false|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
+# A comment has a space after its mark. `PR #12` was meant as text.
+_CUT_TEXT = re.compile(r" #\w")
 
 
 class YamlDocuments:
@@ -15,6 +20,9 @@ class YamlDocuments:
         self._events = yaml.parse(bounded_yaml(text), TextLoader)
         self._anchors: dict[str | None, Any] = {}
         self._lines: dict[int, int] = {}
+        self._rows = text.split("\n") if _CUT_TEXT.search(text) else []
+        self.cut_lines: list[int] = []
+        """Those on which a value without quotes lost its end to a ` #`."""
         self.values = [self._value(e) for e in self._events if isinstance(e, yaml.NodeEvent)]
 
     def line_of(self, mapping: dict[str, Any]) -> int:
@@ -27,7 +35,7 @@ class YamlDocuments:
                 raise _fault(f"*{event.anchor} names no anchor", event)
             return self._anchors[event.anchor]
         if isinstance(event, yaml.ScalarEvent):
-            value = None if not event.style and event.value in ("", "~", "null") else event.value
+            value = event.value if event.style else self._plain(event.value, event.end_mark)
         else:
             value = []
             while not isinstance(inner := next(self._events), yaml.CollectionEndEvent):
@@ -36,6 +44,13 @@ class YamlDocuments:
                 value = self._mapping(value, event)
         self._anchors[event.anchor] = value
         return value
+
+    def _plain(self, text: str, end: Any) -> str | None:
+        if end.line < len(self._rows) and _CUT_TEXT.match(self._rows[end.line], end.column):
+            self.cut_lines.append(end.line + 1)
+        if text in ("", "~", "null"):
+            return None
+        return AsTyped(text) if _JSON_LITERAL.fullmatch(text) else text
 
     def _mapping(self, items: list[Any], start: Any) -> dict[str, Any]:
         try:

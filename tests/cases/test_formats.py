@@ -311,3 +311,7 @@ def test_a_comparison_runs_a_skills_own_suite_and_says_what_it_could_not_check(r
 
     assert [result["scores"]["holdout"][arm] for arm in ("before", "after")] == [0, 1]
     assert "`should_trigger` was not checked" in json.dumps(result)
+
+
+def test_an_accent_is_found_however_it_was_saved(tmp_path):
+    assert failure(Assertion("contains", "cafe\u0301"), Reply("A caf\xe9."), tmp_path) is None

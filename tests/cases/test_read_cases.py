@@ -180,3 +180,42 @@ def test_cases_show_prints_what_was_understood(project):
     ran = project.evolve("cases", "show", project.cases, "--json")
     assert json.loads(ran.stdout) == TWO
     assert "Merged 1 duplicate" in ran.stderr
+
+
+@pytest.mark.parametrize("cell", ["['And then?', 'Thanks']", "[“And then?”]"])
+def test_a_list_in_other_quotes_is_not_taken_for_one_message(tmp_path, cell):
+    with pytest.raises(InputError, match="line 2: `follow_ups` is not valid JSON"):
+        read(tmp_path, "c.csv", f'task_input,expected,follow_ups\nHi,x,"{cell}"\n')
+
+
+def test_a_cell_may_list_the_steps_of_a_setup(tmp_path):
+    table = 'task_input,expected,setup\nA,x,"[""git init"", ""ls""]"\nB,x,"[ ""$A"" ] || ls"\n'
+
+    listed, shell = read(tmp_path, "c.csv", table)
+
+    assert (listed["setup"], shell["setup"]) == ("set -e\ngit init\nls", '[ "$A" ] || ls')
+
+
+def test_a_stand_in_prints_the_numbers_and_truths_of_yaml_as_such(tmp_path):
+    printed = '{number: 12, draft: false, id: "12", zip: 007}'
+    text = f"task_input: Hi\nexpected: 1.10\ncommands:\n- match: gh *\n  stdout: {printed}\n"
+
+    [case] = read(tmp_path, "c.yaml", text)
+
+    wanted = {"number": 12, "draft": False, "id": "12", "zip": "007"}
+    assert json.loads(case["commands"][0]["stdout"]) == wanted and case["expected"] == "1.10"
+
+
+def test_any_value_that_yaml_cuts_at_a_hash_is_noted(tmp_path):
+    notes = []
+    lines = ["task_input: 'PR #1' #first", "setup: |", "  expected: PR #2", "id: a # a comment"]
+    lines += ["follow_ups:", "- Café PR #3?", "assert:", "- type: contains", "  value: closes #4"]
+
+    read(tmp_path, "c.yaml", "\n".join(lines), notes)
+
+    assert [note.split(", ")[-2][:7] for note in notes] == ["line 6:", "line 9:"]
+
+
+def test_too_many_cases_are_refused_before_any_is_parsed(tmp_path):
+    with pytest.raises(InputError, match="over 200,000 cases"):
+        read(tmp_path, "c.yaml", "\t" + "- task_input: Hi\n" * 200_001)

@@ -167,11 +167,12 @@ def test_only_keys_are_taken_from_a_file_and_the_environment_wins(tmp_path, monk
     (tmp_path / "keys").write_bytes(
         b'# c\r\nexport A_KEY="a b"\r\nB_TOKEN=${b} # c\nSET_KEY=x\nPATH=/x\nC_KEY=\nA_KEY=late'
     )
-    load_keys(tmp_path / "keys")
+    load_keys(tmp_path / "keys", pytest.fail)
     assert os.environ == {"SET_KEY": "mine", "A_KEY": "a b", "B_TOKEN": "${b}"}
-    (tmp_path / "keys").write_text("D_KEY=d\r\n", encoding="utf-16")
-    load_keys(tmp_path / "keys")
-    assert os.environ["D_KEY"] == "d"
+    (tmp_path / "keys").write_text("D_KEY=d\r\nE_KEY=“e”\r\nF_KEY: f", encoding="utf-16")
+    load_keys(tmp_path / "keys", (notes := []).append)
+    assert os.environ["D_KEY"] == "d" and "E_KEY" not in os.environ
+    assert [note.split(", ")[1] for note in notes] == ["line 2", "line 3"]
 
 
 def test_the_doctor_gives_the_fix_and_calls_a_model_only_when_asked(project, server):

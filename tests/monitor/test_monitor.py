@@ -145,6 +145,7 @@ def test_two_monitors_cannot_run_at_once(project):
     state_home().mkdir()
     with FileLock(state_home() / "monitor.lock"):
         assert "Another monitor" in project.evolve("monitor", status=2).stderr
+    assert project.evolve("monitor", "--price", "3", status=2).stderr.count("--price is") == 1
 
 
 @given(st.lists(st.booleans(), min_size=156, max_size=156), st.integers(1, 3))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from evolution.cli.options import Command, settings_options
+from evolution.cli.options import Command, settings_options, warn
 from evolution.domain.errors import InputError
 
 
@@ -27,6 +27,6 @@ def mcp(ctx: click.Context, repo: Path | None, print_skill: bool) -> None:
     from evolution.monitor.keys import load_keys
     from evolution.monitor.mcp_server import build_server
 
-    load_keys(ctx.meta["config"].monitor.get("env_file"))
+    load_keys(ctx.meta["config"].monitor.get("env_file"), warn)
     named = {"repo": repo, "config": ctx.meta["config_path"]}
     build_server([f"--{flag}={path.absolute()}" for flag, path in named.items() if path]).run()

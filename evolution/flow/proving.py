@@ -7,10 +7,10 @@ from evolution.core.evaluator import Evaluator
 from evolution.core.guardrails import Guardrails, refusals_in
 from evolution.core.proof import allowance, breaks, interval, verdict
 from evolution.core.proof.looks import DEFAULT_REPEATS, Look
-from evolution.core.proof.paired import Pairing
+from evolution.core.proof.paired import FailsWithTheChange, Pairing
 from evolution.core.proof.plan import ProofSize
 from evolution.core.proof.sequential import Design, run_proof
-from evolution.domain.candidate import Candidate, Target, label_of, text_bytes
+from evolution.domain.candidate import Candidate, Refusal, Target, label_of, text_bytes
 from evolution.domain.errors import BudgetSpent
 from evolution.domain.rollout import Pair, Rollout
 from evolution.flow.job import Choice, Decision, Prover
@@ -82,7 +82,11 @@ class PairedProver:
         uses = _HOLDOUT_USES.once(session.journal, lambda: self._count_use(design.alpha))
         failed = _FAILED.get(session.journal) or ()
         pairing = Pairing(self.evaluator, target.base, best, failed)
-        proof, pairs = run_proof(pairing, holdout, design)
+        try:
+            proof, pairs = run_proof(pairing, holdout, design)
+        except FailsWithTheChange as error:  # A resume would try them until they had all worked.
+            _FAILED.once(session.journal, lambda: pairing.failed)
+            return Decision(verdict.blocked(Refusal("failures", error.counts)), holdout_uses=uses)
         margin = session.settings.margin if session.settings.objective == "shorter" else None
         saved = text_bytes(target, target.base) - text_bytes(target, best)
         decided = verdict.from_proof(proof, margin=margin, saved_bytes=saved)

@@ -26,7 +26,7 @@ _FILES = ["config.json", "tokenizer.json", "model.safetensors", "chat_template.j
 
 
 def require_extra() -> None:
-    if not all(map(importlib.util.find_spec, ("xllamacpp", "gguf", "huggingface_hub", "psutil"))):
+    if not all(map(importlib.util.find_spec, ("xllamacpp", "gguf", "huggingface_hub"))):
         raise InputError(
             'The local model needs the `local` extra. In the clone, run: pip install ".[local]"'
         )

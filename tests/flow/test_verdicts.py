@@ -102,6 +102,18 @@ def test_three_broken_cases_of_seven_fail_a_comparison(project, compare):
     assert "collapse: 3 of the 7" in compare(SKILL + RULES.replace(wood, ""), status=3)
 
 
+def test_a_version_that_often_crashes_the_agent_is_blocked_for_good(project, compare):
+    project.write_cases(cases(0, 0, 8))
+    mended, out = project.folder / "mended", project.new_path("out")
+    agent = f'grep -q Crash "$EVOLVE_CANDIDATE/SKILL.md" && ! [ -e {mended} ] && exit 1; {AGENT}'
+
+    said = compare(f"{SKILL}{RULES}Crash.\n", "--repeats", 1, "--out", out, agent=agent, status=3)
+    mended.touch()
+
+    assert "8 of 8 rollouts failed with the change, and 0 without it" in said
+    assert "blocked" in project.evolve("resume", out, status=3).stdout
+
+
 def test_a_dearer_rollout_is_told_beside_the_verdict(project, compare):
     project.write_cases(cases(0, 0, 4))
     cost = 'grep -q Think "$EVOLVE_CANDIDATE/SKILL.md" && c=0.04 || c=0.01'

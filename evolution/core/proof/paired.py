@@ -14,6 +14,15 @@ from evolution.domain.errors import RunError
 from evolution.domain.rollout import NO_USAGE, Pair, Rollout
 
 MOST_FAILED_SHARE = 0.1
+_LOPSIDED = 4
+
+
+class FailsWithTheChange(RunError):
+    """The arms ran side by side, so an outage would have fallen on both."""
+
+    def __init__(self, counts: str, last_error: str) -> None:
+        super().__init__(f"{counts}. {last_error}")
+        self.counts = counts
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,12 +136,14 @@ def run_pairs(
 
 def too_many_failures(pairs: Sequence[Pair]) -> RunError | None:
     failed, total = _failed(pairs), sum(len(pair.before + pair.after) for pair in pairs)
-    if len(failed) > max(1, MOST_FAILED_SHARE * total) or not any(p.is_scored for p in pairs):
-        return RunError(
-            f"{len(failed)} of {total} rollouts failed, too many for a proof. "
-            f"The last error: {failed[-1].feedback}"
-        )
-    return None
+    if len(failed) <= max(1, MOST_FAILED_SHARE * total) and any(p.is_scored for p in pairs):
+        return None
+    after = sum(r.score is None for pair in pairs for r in pair.after)
+    before, last = len(failed) - after, f"The last error: {failed[-1].feedback}"
+    if after >= interval.fewest_cases() + _LOPSIDED * before:
+        counts = f"{after} of {total // 2} rollouts failed with the change, and {before} without it"
+        return FailsWithTheChange(counts, last)
+    return RunError(f"{len(failed)} of {total} rollouts failed, too many for a proof. {last}")
 
 
 def _failed(pairs: Sequence[Pair]) -> list[Rollout]:

@@ -10,6 +10,7 @@ from evolution.code.target import CodeTarget, python_files
 from evolution.code.trials import Trials
 from evolution.domain.candidate import Origin
 from evolution.domain.errors import BudgetSpent, CallError, InputError
+from evolution.models.estimates import foresee
 from evolution.programs.asking import ask
 from evolution.report.findings import Findings
 from evolution.session import Session
@@ -34,16 +35,17 @@ def located(session: Session, origin: Origin, report: str, has_model: bool) -> l
     """The modules that may change."""
     modules = Modules(origin)
     ranked, why = modules.ranked(report), "No model was asked"
-    if has_model and not session.settings.dry_run:
+    listed = list(dict.fromkeys([*ranked, *modules.sources]))
+    shown = {
+        "bug_report": report,
+        "outlines": modules.outlines(listed[:_OUTLINED], report) if has_model else "",
+        "other_modules": "\n".join(listed[_OUTLINED:_LISTED]),
+    }
+    if has_model and session.settings.dry_run:
+        foresee(session.budget, session.models["writer"], 1, len(str(shown)), 200)
+    elif has_model:
         session.progress.stage("Finding the module")
-        listed = list(dict.fromkeys([*ranked, *modules.sources]))
-        found = _asked(
-            session,
-            "Locate",
-            bug_report=report,
-            outlines=modules.outlines(listed[:_OUTLINED], report),
-            other_modules="\n".join(listed[_OUTLINED:_LISTED]),
-        )
+        found = _asked(session, "Locate", **shown)
         if chosen := modules.among(found.modules or ())[:_MOST_MODULES]:
             session.note(f"The bug seems to lie in {', '.join(chosen)}. {found.text}")
             return chosen

@@ -11,7 +11,7 @@ from evolution.core.changes.versions import review_gates
 from evolution.core.dataset_builder import Dataset
 from evolution.core.gates.repository_tests import RepositoryTests
 from evolution.core.guardrails import Guardrails, refusals_in
-from evolution.core.proof import interval, verdict
+from evolution.core.proof import verdict
 from evolution.core.proof.looks import DEFAULT_REPEATS
 from evolution.core.proof.verdict import Verdict
 from evolution.domain.candidate import Candidate, Refusal
@@ -55,7 +55,7 @@ def fixing_job(
     cheap = Guardrails.for_search(target, [WHOLE])
     lab = lab_for(session, cheap, evaluator, proposer, fitness=WHOLE, goal=goal)
     proof = 2 * (repeats + len(dataset.val))
-    plan = plan_for(lab, method, repeats=repeats, proof=proof, alpha=interval.ALPHA)
+    plan = plan_for(lab, method, session.models, ladder, repeats=repeats, proof=proof)
     search = _FixSearch(lab, method, plan, ladder, dataset.train[0], dataset.val)
     return Job(
         target=target,
@@ -77,7 +77,7 @@ def _tests(session: Session, target: CodeTarget, asked_for: CandidateCheck) -> C
     settings = session.settings
     if settings.run_tests or settings.all_tests or settings.test_cmd:
         return asked_for
-    why = f"no committed test names {target.name}. Give --test-cmd or --all-tests."
+    why = f"no committed test names or reaches {target.name}. Give --test-cmd or --all-tests."
     try:
         if len(target.base.files) > len(target.editable):
             return RepositoryTests(session, target)
@@ -198,7 +198,7 @@ def _proved(search: _FixSearch, fix: Candidate, choice: Choice) -> Decision:
     written = [_MODEL_WRITTEN] if search.reproduction.source == "synthetic" else []
     return Decision(
         Verdict("improved", proof, "Review the diff line by line before you merge it."),
-        proof_text=f"{proof} It ships as a regression test: {path}.",
+        proof_text=f"The reproduction ships as a regression test: {path}.",
         warnings=[REVIEW, *_warnings(choice.checks, failing), *written],
     )
 

@@ -65,7 +65,9 @@ def prepare(
     edges: list[EdgeCase] = []
     name = f"issue_{issue}" if issue else "bug"
     program = given or reproduction.placed(name, "")
-    if writer and not settings.dry_run and not (first and first.passed):
+    if writer and settings.dry_run:
+        writer.foresee(reproduction=not given)
+    elif writer and not (first and first.passed):
         try:
             program = given or writer.reproduction(name)
         except (InputError, UnusableAnswer) as error:

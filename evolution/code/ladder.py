@@ -12,6 +12,7 @@ from evolution.code.writer import EdgeCase
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case, Task
 from evolution.domain.check import CandidateCheck, Check
+from evolution.domain.footprint import Footprint
 from evolution.domain.rollout import Reply
 from evolution.store.journal import Journal
 from evolution.store.rows import Row
@@ -30,6 +31,8 @@ _EDGES = Row[list[bool]]("edges")
 
 class Ladder:
     """The agent of a bug's run. A task is the whole climb, or the path of one program to run."""
+
+    footprint = Footprint(conversations=0)
 
     def __init__(
         self,

@@ -7,7 +7,9 @@ from typing import Any
 from evolution.code.reproduction import Reproduction, placed
 from evolution.code.target import CodeTarget
 from evolution.code.trials import Trial, Trials
+from evolution.domain.candidate import text_bytes
 from evolution.domain.errors import InputError
+from evolution.models.estimates import foresee
 from evolution.programs.asking import UnusableAnswer, ask
 from evolution.programs.judging import review
 from evolution.session import Session
@@ -18,6 +20,7 @@ EDGE_CASES = 5
 RUNS = 3
 _ATTEMPTS = 3
 _PAGE_CHARS = 50_000
+_BRIEF_BYTES, _SCRIPT_TOKENS = 2500, 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +49,15 @@ class Writer:
         """The journal holds them in the run's folder, whose place no proposer is told."""
         write = partial(self._edges, reproduction)
         return _EDGE_CASES.once(self._session.journal, write, reproduction.path)
+
+    def foresee(self, *, reproduction: bool) -> None:
+        """For a dry run: the edge cases and, if it is to be written, the reproduction."""
+        read_bytes = len(self._report) + text_bytes(self._target, self._target.base) + _BRIEF_BYTES
+        call = partial(foresee, self._session.budget, self._model, 1)
+        call(read_bytes, EDGE_CASES * _SCRIPT_TOKENS)
+        if reproduction:
+            call(read_bytes, _SCRIPT_TOKENS)
+            call(len(self._report) + _BRIEF_BYTES, _SCRIPT_TOKENS)  # To check it.
 
     def _reproduce(self, name: str) -> str:
         from evolution.programs.reproducing import Reproduce

@@ -17,7 +17,9 @@ class Footprint:
     calls: float = 1
     """In one conversation. Each but the last is a tool call."""
     conversations: float = 1
-    """In one rollout."""
+    """In one rollout. 0 for an agent that only runs programs."""
+    judgements: float = 0
+    """Calls that the agent itself makes to the judge, which is shown the text under test."""
     ends_at_tool_call: bool = False
     """The last call too is a tool call, so no reply is written."""
 

@@ -48,8 +48,7 @@ def measuring_job(session: Session, target: FilesTarget, objective: Objective) -
     scale = f"The score runs from {objective.worst:g} (worst) to {objective.best:g} (best)."
     goal = f"{objective.goal}\n{scale}"
     lab = lab_for(session, guardrails, evaluator, proposer, fitness=dataset.train[0], goal=goal)
-    plan = plan_for(lab, method, repeats=1, proof=2 * len(dataset.holdout), alpha=interval.ALPHA)
-    plan = replace(plan, units=len(dataset.holdout))
+    plan = plan_for(lab, method, session.models, steps, repeats=1, proof=2 * len(dataset.holdout))
     return Job(
         target=target,
         search=_MeasuredSearch(lab, method, plan, dataset.val),

@@ -10,6 +10,7 @@ from evolution.core.gates.workspace import Workspace, workspace
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task, fingerprint
 from evolution.domain.errors import CallError, InputError
+from evolution.domain.footprint import Footprint
 from evolution.domain.rollout import Grade, Reply
 from evolution.files.objective import Objective, Step
 from evolution.files.target import FilesTarget
@@ -36,8 +37,9 @@ class Steps:
         self._session, self._target, self._objective = session, target, objective
         self._commands = [step.run for step in objective.steps if step.run]
         self._confined = bool(self._commands) and is_confined(session, "Code that a model wrote")
-        if any(step.judge for step in objective.steps):
+        if judged := sum(bool(step.judge) for step in objective.steps):
             session.models["judge"]
+        self.footprint = Footprint(conversations=0, judgements=judged)
         names = ", ".join(step.name for step in objective.steps)
         self.name = f"{count(len(objective.steps), 'step')} ({names})"
 

@@ -69,8 +69,7 @@ class Purse:
             return None
         if budget.max_rollouts and budget.max_rollouts < least:
             return f"this run needs {least:,} rollouts, not {budget.max_rollouts:,}"
-        needed, given = dollars(self.usd_for(least)), dollars(budget.max_cost)
-        return f"this run needs a --max-cost of about {needed}, not {given}"
+        return too_little(self.usd_for(least), budget.max_cost)
 
     def usd_for(self, rollouts: int) -> float:
         """The --max-cost that buys them, with a little to spare."""
@@ -92,6 +91,10 @@ class Purse:
     def _besides(self, whole_usd: float) -> float:
         writing = self.unwritten * (self.each.written_case_usd or 0)
         return min(self._proposing_usd, _MOST_FOR_PROPOSALS * whole_usd) + writing
+
+
+def too_little(needed_usd: float, max_cost: float | None) -> str:
+    return f"this run needs a --max-cost of about {dollars(needed_usd)}, not {dollars(max_cost)}"
 
 
 def planned(purse: Purse, dataset: Dataset, size: ProofSize, wants: Wants) -> Plan:

@@ -1,5 +1,6 @@
 """A search for one score, such as a bug's or an objective's, where there are no cases to split."""
 
+import math
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
@@ -10,10 +11,13 @@ from evolution.core.proof.verdict import Verdict
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError
-from evolution.domain.rollout import Grade, Reply
+from evolution.domain.rollout import Agent, Grade, Reply
 from evolution.domain.settings import FOR_CASES_ONLY, Settings, flag_name
+from evolution.flow.budgeting import too_little
 from evolution.flow.groundwork import open_lab
 from evolution.flow.searching import MethodSearch, Stop
+from evolution.models.estimates import unit_costs
+from evolution.models.roles import Models
 from evolution.search.brief import Proposer
 from evolution.search.lab import Lab
 from evolution.search.methods import Method, chosen_method
@@ -58,19 +62,35 @@ def lab_for(
     )
 
 
-def plan_for(lab: Lab, method: Method, *, repeats: int, proof: int, alpha: float) -> Plan:
-    search = method.rollouts(lab)
-    if limit := lab.settings.max_rollouts:
+def plan_for(
+    lab: Lab, method: Method, models: Models, agent: Agent, *, repeats: int, proof: int
+) -> Plan:
+    settings, budget, least = lab.settings, lab.budget, proof + 2
+    each = unit_costs(
+        models, settings, lab.target, agent, lab.train, extra_calls=method.extra_calls
+    )
+    search, rollout_usd = method.rollouts(lab), each.rollout_usd or 0
+    if limit := settings.max_rollouts:
         search = max(0, min(search, limit - proof))
+    proposals, shortfall = method.proposals_within(lab, search), None
+    turn_usd = (each.proposal_usd or 0) + rollout_usd * search / max(1, proposals)
+    least_usd = budget.spent_usd + rollout_usd * least + turn_usd
+    # A run that is resumed has paid for some of this already.
+    if budget.max_cost is not None and turn_usd and not budget.rollouts:
+        if (affordable := 1 + math.floor((budget.max_cost - least_usd) / turn_usd)) < 1:
+            shortfall = too_little(least_usd, budget.max_cost)
+        elif affordable < proposals:
+            search, proposals = math.ceil(search * affordable / proposals), affordable
     return Plan(
         repeats=repeats,
         search=search,
         proof=proof,
         likely_proof=proof,
         extras=0,
-        least=proof + 2,
-        alpha=alpha,
-        proposals=method.proposals_within(lab, search),
+        least=least,
+        least_usd=least_usd,
+        shortfall=shortfall,
+        proposals=proposals,
         extra_calls=method.extra_calls,
     ).under(limit)
 

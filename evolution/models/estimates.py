@@ -112,7 +112,8 @@ def unit_costs(
     batch = _call(models.terms("writer"), to_writer + text, each_case * _CASES_A_BATCH)
     return UnitCosts(
         agent=_conversation(own, size, prompt, case) * size.conversations,
-        judge=_call(judge, to_judge + case.reply + steps / 2, _JUDGE[1]) * case.judged_share,
+        judge=_call(judge, to_judge + case.reply + steps / 2, _JUDGE[1]) * case.judged_share
+        + _call(judge, to_judge + text, _JUDGE[1]) * size.judgements,
         new_text=_first_time(own, prompt),
         proposer=edit * (1 + extra_calls),
         writer=batch * (1 / _CASES_A_BATCH),

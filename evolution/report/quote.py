@@ -53,7 +53,7 @@ def quote_of(session: Session, target: Target, agent: Agent, dataset: Dataset, p
         target=label_of(target),
         agent=agent.name,
         rollouts=rollouts,
-        proposals=plan.proposals,
+        proposals=plan.proposals if rollouts else 0,
         least_rollouts=plan.least,
         by_role=roles,
         cost_usd=cost_usd and round(cost_usd, 6),

@@ -93,3 +93,36 @@ def test_the_help_lists_no_flag_that_is_refused():
     for item in shown:
         for value in item.metadata.get("choices", ["gepa"] * (item.type == str | None))[-1:]:
             method_for(Settings(**{item.name: value}))
+
+
+def test_a_bug_is_quoted_in_dollars_and_planned_to_its_limit(repo, server):
+    def quote(**limit):
+        priced = {"price": ("openai/coder=3,15",), "proposer_cmd": None, "iterations": 10}
+        return from_words(repo, server, {}, dry_run=True, **priced, **limit)
+
+    whole = quote()
+    cut, none = quote(max_cost=whole["cost_usd"] / 2), quote(max_cost=0.001)
+
+    calls = {role: work["calls"] for role, work in whole["by_role"].items()}
+    assert calls == {"writer": 4, "proposer": 10}
+    assert 0 < cut["proposals"] < 5 and cut["cost_usd"] <= whole["cost_usd"] / 2
+    assert (none["rollouts"], none["proposals"]) == ({}, 0) and "--max-cost" in none["cost_note"]
+
+
+def test_tests_that_reach_the_module_only_through_others_refuse_a_bad_fix(repo):
+    test = "from site_.pages import address\n\n\ndef test_it():\n    assert address('A') == 'a'\n"
+    repo.commit(
+        {
+            "tools/links.py": "from .slug_tool import slugify as address\r\n",
+            "site_/pages.py": "from tools.links import address\n",
+            "tests/test_site.py": test,
+            "tests/test_other.py": "import tools.clock\n",
+        }
+    )
+    breaks = FIXED.replace("[:limit]", "[:limit] + '-' * (len(words) == 1)")
+
+    result = fix(repo, writing(repo, breaks, FIXED), iterations=2, workers=1)
+
+    assert repo.git("show", f"{result['branch']}:{PATH}").decode() == FIXED
+    assert [refusal["guardrail"] for refusal in result["rejected"]] == ["tests"]
+    assert "test_site.py" in json.dumps(result) and "test_other.py" not in json.dumps(result)

@@ -360,3 +360,14 @@ def test_circle_packing_improves(project, optimizer):
 
     assert result["verdict"] == "improved" and result["proof"]["low"] > 0.02
     assert result["changed"] == ["examples/circle-packing/pack.py"]
+
+
+def test_steps_are_quoted_with_their_judge_and_no_agent(project, server):
+    project.commit({"note.md": "a note\n"})
+    priced = {"judge_model": "openai/m", "api_base": server.url, "price": ("openai/m=3,15",)}
+
+    quote = evolve(project, "note.md", steps='[[step]]\njudge = "Kind?"', dry_run=True, **priced)
+
+    assert quote["by_role"].keys() == {"judge", "proposer"} and quote["cost_usd"] > 0
+    assert quote["by_role"]["judge"]["calls"] == sum(quote["rollouts"].values())
+    assert quote["provable_gain"] is None

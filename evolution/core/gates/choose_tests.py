@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
 from evolution.core.gates.workspace import is_hermes
@@ -24,14 +24,15 @@ def files_concerning(
     """Committed test files that name a changed file. With no candidate, any of the target's.
 
     Failing that, those that name a changed part or the target, unless so many do that the name
-    must be a common word. `by_kind` lets even a word such as "prompt" count.
+    must be a common word. `by_kind` lets even a word such as "prompt" count. Last come the
+    tests of the nearest modules that import a changed one.
     """
     origin, base = target.origin, target.base
     if target.traits.is_loaded_by_name:
         return _mentioning(origin, [target.name])
     changed = candidate.changed_from(base) if candidate else base.files
-    names = [word for name in changed for word in _names_of(PurePosixPath(origin.prefix + name))]
-    if found := _mentioning(origin, names):
+    paths = {PurePosixPath(origin.prefix + name) for name in changed}
+    if found := _naming(origin, paths):
         return found
     after = target.parts(candidate) if candidate else {}
     parts = {
@@ -39,7 +40,8 @@ def files_concerning(
     }
     vaguest = [target.name, target.kind] if by_kind else [target.name]
     loosely = (_mentioning(origin, words) for words in (sorted(parts), vaguest))
-    return next((found for found in loosely if 0 < len(found) <= _MOST_LOOSE_MATCHES), [])
+    found = next((found for found in loosely if 0 < len(found) <= _MOST_LOOSE_MATCHES), [])
+    return found or _through_importers(origin, paths)
 
 
 def pytest_command(python: str, *files: str) -> str:
@@ -63,6 +65,25 @@ def whole_suite_command(target: Target, python: str) -> str:
     return pytest_command(python)
 
 
+def _through_importers(origin: Origin, paths: set[PurePosixPath]) -> list[str]:
+    seen = set(paths)
+    while modules := sorted({_module(path) for path in paths if path.suffix == ".py"}):
+        line = f"^[[:space:]]*(from|import) (.*[ .,(])?({'|'.join(map(re.escape, modules))})"
+        paths = set(map(PurePosixPath, _grep(origin, ("-wE", line), "*.py"))) - seen
+        if found := _naming(origin, paths):
+            return found[:_MOST_LOOSE_MATCHES]
+        seen |= paths
+    return []
+
+
+def _module(path: PurePosixPath) -> str:
+    return path.parent.name if path.stem == "__init__" and path.parent.name else path.stem
+
+
+def _naming(origin: Origin, paths: Collection[PurePosixPath]) -> list[str]:
+    return _mentioning(origin, [word for path in sorted(paths) for word in _names_of(path)])
+
+
 def _names_of(path: PurePosixPath) -> list[str]:
     if path.suffix != ".py":
         return [path.name]
@@ -75,12 +96,7 @@ def _mentioning(origin: Origin, words: Sequence[str]) -> list[str]:
     if origin.commit is None or not words:
         return []
     patterns = [part for word in words for part in ("-e", word)]
-    _, listed, _ = try_git(
-        origin.root,
-        *("grep", "-lzwF", *patterns, origin.commit, "--", "*test_*.py", "*_test.py"),
-        env={"GIT_LITERAL_PATHSPECS": "0"},
-    )
-    found = {entry.partition(":")[2] for entry in listed.decode().split("\0") if entry}
+    found = _grep(origin, ("-wF", *patterns), "*test_*.py", "*_test.py")
     every = git(origin.root, "ls-tree", "-rz", "--name-only", origin.commit)
     stems = tuple(f"test_{word.replace('-', '_')}" for word in words)
     return [
@@ -90,3 +106,11 @@ def _mentioning(origin: Origin, words: Sequence[str]) -> list[str]:
         and path.name != _UNSAFE
         and (str(path) in found or path.name.startswith(stems))
     ]
+
+
+def _grep(origin: Origin, how: Sequence[str], *globs: str) -> set[str]:
+    if origin.commit is None:
+        return set()
+    command = "grep", "-lz", *how, origin.commit, "--", *globs
+    _, listed, _ = try_git(origin.root, *command, env={"GIT_LITERAL_PATHSPECS": "0"})
+    return {entry.partition(":")[2] for entry in listed.decode().split("\0") if entry}

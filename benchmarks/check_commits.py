@@ -40,11 +40,11 @@ def failures(clone: Path, base: str) -> list[Finding]:
 
 def harmed(clone: Path, harm: Callable[[Path], None]) -> str:
     """Every skill at once."""
-    skills = skills_below(clone)
-    for skill in skills:
-        harm(skill.path)
+    files = {skill.path.resolve() for skill in skills_below(clone)}  # Git names the real file.
+    for file in files:
+        harm(file)
     touched = [clone / name for name in git_text(clone, "diff", "--name-only").splitlines()]
-    hurt = {s.path.parent for s in skills if any(s.path.parent in p.parents for p in touched)}
+    hurt = {file.parent for file in files} & {above for path in touched for above in path.parents}
     caught = {f.folder for f in failures(clone, "HEAD") if f.finding == "lost_content"}
     git(clone, "checkout", "-q", "--", ".")
     return f"{harm.__name__}: caught in {len(caught & hurt)} of {len(hurt)} skills"

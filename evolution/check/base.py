@@ -51,6 +51,11 @@ class Base:
         return " ".join(filter(None, (change.skill.name, what, self.author(change))))
 
 
+def _kept_from(old: Edition, new: Edition) -> int:
+    """By these a skill is known that was renamed and gutted at once."""
+    return (old.name == new.name) + (old.description == new.description != "")
+
+
 def changes(before: Sequence[Edition], after: Sequence[Edition]) -> Iterator[Change]:
     old = {skill.folder: skill for skill in before}
     gone = [old[folder] for folder in sorted(old.keys() - {skill.folder for skill in after})]
@@ -59,7 +64,7 @@ def changes(before: Sequence[Edition], after: Sequence[Edition]) -> Iterator[Cha
         earlier = old.get(skill.folder)
         if gone and not earlier:
             sketch = text_sketch(skill.document.body)
-            likeness = {s: (s.name == skill.name) + shared(sketch, sketches[s]) for s in gone}
+            likeness = {s: _kept_from(s, skill) + shared(sketch, sketches[s]) for s in gone}
             if likeness[nearest := max(gone, key=likeness.__getitem__)] >= _RENAMED:
                 gone.remove(nearest)
                 yield Change(nearest, skill)

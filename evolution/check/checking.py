@@ -196,5 +196,6 @@ def _remembered(
 def _still_open(snapshot: Snapshot, change: Change) -> Compared | None:
     """A measured loss stays until the skill is put back, measured again or accepted."""
     known = snapshot.compared.get(str(change.skill.folder))
-    kept = list(filter(is_open_loss, known.findings)) if known and change.reaches_agent else []
+    is_in_use = change.reaches_agent or not change.before
+    kept = list(filter(is_open_loss, known.findings)) if known and is_in_use else []
     return Compared("", kept, is_no_worse=False) if kept else None

@@ -1,7 +1,7 @@
 """Run each changed skill's cases before and after, within one budget for the whole check."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -71,8 +71,10 @@ class Comparer:
 
     def __call__(self, base: Base, change: Change) -> Compared | None:
         old, new = change.before, change.after
-        if not (old and new) or old.content == new.content:
+        if not new or (old and old.content == new.content):
             return None
+        if not old:
+            return self._unless_stopped(new, lambda: self._introduced(base, new))
         if _was_proven(old, new):
             return Compared("", [], is_no_worse=True)
         is_wanted = change.reaches_agent and (self._has_agent or self._is_strict)
@@ -83,14 +85,7 @@ class Comparer:
         findings = list(edits_to_cases(new, before, after))
         if not is_wanted:
             return Compared("", findings, is_no_worse=False)
-        try:
-            compared = self._compared(base, old, new, before, after)
-        except EvolveError as error:
-            self._stop = self._stop or error
-            self.unfinished.append(new)
-            self._lines.append(f"{new.name}: not finished. {error}")
-            stopped = new.found(NOT_COMPARED, "warning", f"The comparison did not finish: {error}")
-            compared = Compared("", [stopped], is_no_worse=False)
+        compared = self._unless_stopped(new, lambda: self._compared(base, old, new, before, after))
         return replace(compared, findings=[*findings, *compared.findings])
 
     def report(self, changed: Mapping[Edition, str], findings: Sequence[Finding]) -> Report:
@@ -99,11 +94,31 @@ class Comparer:
         skills, changes = list(changed), list(changed.values())
         return Report(skills, findings, changes, self._lines, stop_status, rollouts, cost_usd)
 
+    def _unless_stopped(self, skill: Edition, compare: Callable[[], Compared]) -> Compared:
+        try:
+            return compare()
+        except EvolveError as error:
+            self._stop = self._stop or error
+            self.unfinished.append(skill)
+            self._lines.append(f"{skill.name}: not finished. {error}")
+            detail = f"The comparison did not finish: {error}"
+            return Compared("", [skill.found(NOT_COMPARED, "warning", detail)], is_no_worse=False)
+
+    def _introduced(self, base: Base, new: Edition) -> Compared:
+        """A new skill has nothing to lose. It can only take its neighbours' requests."""
+        if not (self._has_agent and new.description and _is_usable(new)):
+            return Compared("", [], is_no_worse=False)
+        sides = None, Skill.at(new.folder / FILE_NAME)
+        found = self._tried_among_neighbours(new, sides, requests_about(new, [], base))
+        taken = [finding for finding in found if finding.finding == REGRESSED]
+        for untried in (finding for finding in found if finding.finding == NOT_COMPARED):
+            self._progress.note(f"{new.name}: {untried.detail}")
+        return Compared(self.key(Change(None, new)), taken, is_no_worse=False)
+
     def _compared(
         self, base: Base, old: Edition, new: Edition, before: Evals, after: Evals
     ) -> Compared:
-        is_usable = all(not why_unusable(s.content.files.get(FILE_NAME, b"\0")) for s in (old, new))
-        if not (self._has_agent and is_usable):
+        if not (self._has_agent and _is_usable(old) and _is_usable(new)):
             why = f"its {FILE_NAME} is not text" if self._has_agent else "no agent is named"
             return Compared("", [self._skipped(new, why)], is_no_worse=False)
         saved = [] if before.cases else saved_cases(old, self._progress.note)
@@ -136,7 +151,7 @@ class Comparer:
         return Compared(self.key(Change(old, new)), findings, is_no_worse)
 
     def _tried_among_neighbours(
-        self, skill: Edition, sides: tuple[Skill, Skill], requests: Sequence[Case]
+        self, skill: Edition, sides: tuple[Skill | None, Skill], requests: Sequence[Case]
     ) -> list[Finding]:
         try:
             result = self._run(skill, sides, requests, of_description=True) if requests else None
@@ -149,7 +164,7 @@ class Comparer:
     def _run(
         self,
         skill: Edition,
-        sides: tuple[Skill, Skill],
+        sides: tuple[Skill | None, Skill],
         cases: Sequence[Case],
         of_description: bool,
     ) -> "Result":
@@ -219,6 +234,10 @@ class Comparer:
         if self._is_strict:
             return skill.found(UNPROVEN, "error", detail)
         return skill.found(NOT_COMPARED, "warning", detail)
+
+
+def _is_usable(skill: Edition) -> bool:
+    return not why_unusable(skill.content.files.get(FILE_NAME, b"\0"))
 
 
 def _was_proven(old: Edition, new: Edition) -> bool:

@@ -13,6 +13,7 @@ from evolution.domain.candidate import Origin
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError
 from evolution.domain.progress import Note
+from evolution.skills.find import FILE_NAME
 from evolution.skills.target import SkillTarget
 from evolution.text.lines import words
 
@@ -78,6 +79,7 @@ def requests_about(skill: Edition, own: Sequence[Case], base: Base) -> list[Case
     plain = [case for case in own if case.should_trigger is None][:_OWN_REQUESTS]
     requests = [_request(c, c.should_trigger is not False, skill.name) for c in (*marked, *plain)]
     others = [s for s in base.skills if s.name != skill.name and s.folder != skill.folder]
+    others = [s for s in others if (s.folder / FILE_NAME).exists()]  # It may have replaced one.
     for other in sorted(others, key=nearness, reverse=True)[:_NEIGHBOURS]:
         cases = evals_in(base.folder_of(other), lambda _: None).cases
         wanted = [case for case in cases if case.should_trigger is not False][:_REQUESTS_EACH]

@@ -58,7 +58,7 @@ def _frontmatter(skill: Edition) -> Iterator[Finding]:
         return skill.found("frontmatter", level, detail, marks=[mark])
 
     why = skill.document.fields()[1]
-    if not skill.description:
+    if skill.description in ("", "null", "~"):
         yield fault(
             "error",
             "description",

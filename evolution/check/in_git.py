@@ -82,7 +82,7 @@ class Commit:
         return self._cleanup.enter_context(scratch_checkout(origin, nothing, nothing))
 
     def _was_a_skill(self, path: Path) -> bool:
-        if path.exists() or not path.is_relative_to(self._place):
+        if path.is_file() or not path.is_relative_to(self._place):
             return False  # If it is still there and was not found, it never counted.
         inside = [f for f in path.parents if f.is_relative_to(self._place) and f != self._place]
         return all(is_searched(f, self._paths.__contains__) for f in inside) and not any(
@@ -114,14 +114,16 @@ class Commit:
         return path in self._paths or (path not in self._seen_now and os.path.exists(name))  # noqa: PTH110 - Path's raises for a long name
 
     def _way_back(self, change: Change) -> str:
-        assert change.before
-        folder = change.before.folder.relative_to(self._root).as_posix()
-        undo = ["git", "-C", str(self._root), "restore", f"--source={self.id[:12]}", "--", folder]
-        if self._root == Path.cwd().resolve():
-            del undo[1:3]
+        old, new, steps = change.before, change.after, []
+        if new and not (old and old.folder == new.folder):
+            steps.append(f"delete {new.folder.relative_to(self._root)}")
+        if old:
+            at = [] if self._root == Path.cwd().resolve() else ["-C", str(self._root)]
+            source, folder = f"--source={self.id[:12]}", str(old.folder.relative_to(self._root))
+            steps.append(shlex.join(["git", *at, "restore", source, "--", folder]))
         return (
             f"If it is meant, add `{TRAILER}: {change.skill.name}` to a commit message, or give "
-            f"--accept {change.skill.as_argument}. To undo it: {shlex.join(undo)}"
+            f"--accept {change.skill.as_argument}. To undo it: {', then run: '.join(steps)}"
         )
 
     def _listed(self, *arguments: str) -> list[str]:

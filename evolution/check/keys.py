@@ -19,6 +19,11 @@ _PLACEHOLDER = re.compile(
     r"(?i)x{5}|0{8}|\*{3}|\.{3}|…|[<{$\[%]|your|placeholder|redacted|changeme|[-_]here\b"
     r"|:\w*(?:pass|pwd|secret|token|key)\w*@|://(\w+):\1@"
 )
+_ASSIGNED = re.compile(
+    r"""(?i:(?:api|access)[_-]?key|secret|token|password)["']? ?[:=] ?["']?(?!0x)"""
+    r"((?=[\w+/]*[a-z])(?=[\w+/]*[A-Z])(?=[\w+/]*\d)[A-Za-z\d+/]{24,200})(?![\w+/(.-])"
+)
+"""A random value in no known format. Its name alone says that it is a key."""
 _TEST = re.compile(r"(?:^|[/_.])(?:tests?|fixtures)[/_.]")
 _MAY_BE_A_SAMPLE = re.compile(r"(?i)example|sample|dummy|fake|^eyJ|^://|^[a-z_-]+$(?<![a-z]{20})")
 
@@ -28,7 +33,9 @@ def secret_findings(skill: Edition) -> Iterator[Finding]:
         if b"\0" in data[:8000]:
             continue
         text = _suspect_parts(data)
-        for secret in sorted(find_secrets(text)):
+        known = find_secrets(text)
+        named = {value for value in _ASSIGNED.findall(text) if not any(k in value for k in known)}
+        for secret in sorted(known | named):
             if (
                 re.search(rf"[A-Za-z\d+/]{{40}}{re.escape(secret[:40])}", text)
                 and "://" not in secret
@@ -37,7 +44,7 @@ def secret_findings(skill: Edition) -> Iterator[Finding]:
             is_bare_header = secret.startswith("-----") and not re.search(r"[\w+/]{20}", secret)
             if is_bare_header or _PLACEHOLDER.search(secret[:200]):
                 continue
-            is_sure = not (
+            is_sure = secret in known and not (
                 _MAY_BE_A_SAMPLE.search(secret) or holds_cases(name) or _TEST.search(name)
             )
             yield skill.found(

@@ -16,7 +16,17 @@ _LONGEST_PAGE = 100_000
 """A longer supporting file is a copy of someone's manual, whose links were never the skill's."""
 _OF_ANOTHER = re.compile(
     r"(?<![Tt]his)(?<![Tt]he) skill\b|(?<!skill)['’]s `|\b(?:repo|repository|project) root\b"
+    r"|\b[Ii]n the [\w`-]+ (?:repo|repository|project)\b"
 )
+_WRAPPED = re.compile(r"(?<=[\w,`])(?<!```)\n[ \t]*(?=`[^`])")
+"""A line that starts with a path in mid-sentence. The words before it say whose it is."""
+_OFFERED = re.compile(
+    r"(?i)(?:^[\W\d]*|[:$|&=]\W*|\./|\b(?:run|execute|call|use|using|with|see|read|source"
+    r"|python[\d.]*|node|\w*sh|ruby|perl|bun|tsx)\b\W+(?:\w+\W+){0,3})$"
+)
+"""Before a script that is listed or run. One that is only spoken of is mostly a project's."""
+_PURPOSE = re.compile(r"(?i)^\W*(?:to|for(?! example,)) [^,.]*, (?=(?:see|read|run)\W*$)")
+_MAKES = re.compile(r"(?i)(?:\b(?:create|(?:write|save) [\w ]*(?:to|as|in))|\s>|\s-o) `?$")
 _SAMPLE_PAGE = re.compile(r"(?ms)^(`{3,})(?:markdown|md)[ \t]*$.*?^\1[ \t]*$")
 _LONG_PATH = re.compile(r"(?<![\w./:$}~-])(\w[\w-]*)/[\w.-]+/[\w./-]+")
 
@@ -51,8 +61,7 @@ def _in_instructions(skill: Edition, path: str, text: str) -> Finding:
             "." in posixpath.basename(path) or "/" in path
         )
     else:
-        lines = _SAMPLE_PAGE.sub("", text).split("\n")
-        is_sure = any(_needs(skill, path, line) for line in lines if path in line)
+        is_sure = _is_needed(skill, path, _WRAPPED.sub(" ", _SAMPLE_PAGE.sub("", text)))
     same_name = (
         n for n in skill.content.files if posixpath.basename(n) == posixpath.basename(path)
     )
@@ -68,8 +77,18 @@ def _in_instructions(skill: Edition, path: str, text: str) -> Finding:
     )
 
 
-def _needs(skill: Edition, path: str, line: str) -> bool:
-    """Not if the line gives an example, makes the file, or speaks of another skill or project."""
+def _is_needed(skill: Edition, path: str, text: str) -> bool:
+    """Not if the text only gives an example or makes the file, or ever says it is another's."""
     own = {name.partition("/")[0] for name in skill.content.files} | {path.partition("/")[0]}
-    is_abroad = _OF_ANOTHER.search(line) or any(top not in own for top in _LONG_PATH.findall(line))
-    return not (is_abroad or MAY_BE_MADE_UP.search(line.partition(path)[0][-300:]))
+    lines = [line for line in text.split("\n") if path in line]
+    if re.search(rf"\w/{re.escape(path)}", text) or any(
+        _OF_ANOTHER.search(line) or set(_LONG_PATH.findall(line)) - own for line in lines
+    ):
+        return False
+    leads = [_PURPOSE.sub("", line.partition(path)[0][-300:]) for line in lines]
+    if any(map(_MAKES.search, leads)):
+        return False
+    if path.startswith("scripts/"):
+        has_folder = skill.content.holds(posixpath.dirname(path))
+        leads = [lead for lead in leads if has_folder and _OFFERED.search(lead)]
+    return not all(map(MAY_BE_MADE_UP.search, leads))

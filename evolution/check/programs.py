@@ -12,8 +12,11 @@ from evolution.check.edition import Edition
 from evolution.check.finding import Finding, listed
 from evolution.skills.find import FILE_NAME
 
-_SHELL_BLOCK = re.compile(r"(?ms)^[ \t]*```(bash|sh|shell|zsh|console)\b[^\n]*\n(.*?)^[ \t]*```")
-_TOLD_TO_RUN = re.compile(r"\b(?:[Rr]un|[Ee]xecute):? `([^`\n]+)`")
+_BLOCK = re.compile(r"(?ms)^[ \t]*(```|~~~)(\w*)[^\n]*\n(.*?)^[ \t]*\1")
+_SHELLS = ("bash", "sh", "shell", "zsh")
+_TOLD_TO_RUN = re.compile(
+    r"\b(?:(?:[Rr]un|[Ee]xecute):? |(?:[Uu]se|[Cc]all) (?=`[\w-]+ --?\w))`([^`\n]+)`"
+)
 _NOT_COMMANDS = re.compile(
     r"""(?s)<<-?\s*['"]?(\w+)['"]?.*?(?:\n\s*\1\b|\Z)|\\\n|(?<!\S)#[^\n]*"""
     r"""|"(?:[^"\\]|\\.)*"|'[^']*'|<[^<>\n]*>|\[[^\[\]\n]*\]|\{[^{}\n]*\}"""
@@ -62,9 +65,9 @@ def programs_in(script: str) -> list[str]:
 
 
 def _run_in(text: str) -> Iterator[str]:
-    for language, script in _SHELL_BLOCK.findall(text):
+    for _, language, script in _BLOCK.findall(text):
         prompted = re.findall(r"(?m)^[ \t]*\$ .*", script)  # The other lines are output.
-        yield from programs_in("\n".join(prompted) if prompted or language == "console" else script)
+        yield from programs_in("\n".join(prompted) or (script if language in _SHELLS else ""))
     for command in _TOLD_TO_RUN.findall(text):
         if " " in command:
             yield from programs_in(command)

@@ -103,6 +103,8 @@ class Snapshot:
                 files = {name: self._stored(data) for name, data in content.files.items()}
                 kept = _Kept(files, sorted(content.executable), time.time())
                 skills[str(change.after.folder)] = kept
+        for folder in [at for at in self.compared if not Path(at).exists()]:
+            del self.compared[folder]
         plain = asdict(self._manifest)
         write_atomically(self._path, json.dumps(plain, default=_as_json).encode())
         wanted = {digest for kept in skills.values() for digest in kept.files.values()}

@@ -7,12 +7,12 @@ from pathlib import Path
 from evolution.core.fitness import matches
 from evolution.domain.candidate import Candidate
 from evolution.domain.case import Task
-from evolution.domain.footprint import Footprint
+from evolution.domain.footprint import Footprint, footprint_of
 from evolution.domain.rollout import Agent, Reply
 from evolution.session import Session
 from evolution.skills.description import ELLIPSIS, MAX_CHARS
 from evolution.skills.neighbours import SkillListing
-from evolution.skills.target import document
+from evolution.skills.target import NO_SKILL, document
 
 HERMES_SHOWN_CHARS = 57
 _WITH_WHEN_TO_USE_CHARS = 1536
@@ -64,6 +64,18 @@ class ModelChooser:
         if self._reads_when_to_use and (when := fields.get("when_to_use")):
             text, limit = f"{text} - {when}", _WITH_WHEN_TO_USE_CHARS
         return text if len(text) <= limit + len(ELLIPSIS) else text[:limit] + ELLIPSIS
+
+
+class IfInstalled:
+    """No agent can load a skill that is not there, so none is paid to try."""
+
+    def __init__(self, chooser: Agent) -> None:
+        self.name, self.footprint, self._chooser = chooser.name, footprint_of(chooser), chooser
+
+    def __call__(self, task: Task, candidate: Candidate, folder: Path) -> Reply:
+        if candidate == NO_SKILL:
+            return Reply("", triggered=False)
+        return self._chooser(task, candidate, folder)
 
 
 class TracedChooser:

@@ -28,7 +28,7 @@ from evolution.session import Session
 from evolution.skills import target as skills
 from evolution.skills.agents import WithoutCaseFiles, dspy_agent
 from evolution.skills.cases import OF_A_REPLY, for_body, for_description
-from evolution.skills.choosers import ModelChooser, TracedChooser
+from evolution.skills.choosers import IfInstalled, ModelChooser, TracedChooser
 from evolution.skills.copies import skill_to_evolve
 from evolution.skills.description import DESCRIPTION, describing
 from evolution.skills.find import Skill, find_skill
@@ -110,15 +110,18 @@ def prepare_comparison(session: Session, before: str, after: str) -> Job:
 
 
 def comparison_on(
-    session: Session, old: Skill, new: Skill, cases: Sequence[Case], *, of_description: bool
+    session: Session, old: Skill | None, new: Skill, cases: Sequence[Case], *, of_description: bool
 ) -> Job:
     """For `evolve check`, which chooses the cases and has looked at the files by itself."""
-    target = skills.CheckedSkill(new.name, Origin(old.path.parent), _on_disk(old))
+    target = skills.CheckedSkill(new.name, Origin((old or new).path.parent), _on_disk(old or new))
     given, sources = _on_disk(new), Sources(own=lambda: list(cases))
     if of_description:
         setup, _ = _description_setup(session, new, target, sources)
     else:
-        setup, _ = _setup(session, target, [old, new], [target.base, given], sources)
+        setup, _ = _setup(session, target, [old or new, new], [target.base, given], sources)
+    if not old:
+        target = replace(target, base=skills.NO_SKILL)
+        setup = replace(setup, agent=IfInstalled(setup.agent))
     return comparison_job(session, replace(setup, target=target), given)
 
 
@@ -181,7 +184,7 @@ def _description_setup(
         return ModelChooser(session, listing, as_hermes=is_of_hermes)
 
     agent = chooser(session)
-    if not isinstance(whole, skills.ComparedSkill):
+    if is_search := not isinstance(whole, skills.ComparedSkill):
         require_proposer(session)
         publisher_for(session, target)
     target.shown_chars = agent.shown_chars
@@ -190,7 +193,7 @@ def _description_setup(
     if not command:
         cases = _scored_by(["should_trigger"], cases, session.note)
         session.note(f"The skill is offered among {count(len(listing.neighbours), 'other')}.")
-    if len({case.should_trigger for case in cases} - {None}) == 1:
+    if is_search and len({case.should_trigger for case in cases} - {None}) == 1:
         session.note(
             "Every case has the same `should_trigger`, so a description that is always or never "
             "chosen would win. Add cases of the other kind."

@@ -112,6 +112,16 @@ def test_what_was_wrong_already_does_not_block_even_after_a_rename(project, dock
     assert ("new", "dead_link", "error") in kinds(project.repo, "--base", "HEAD")
 
 
+def test_a_skill_that_is_renamed_and_gutted_at_once_has_lost_its_text(project, docks):
+    moved = docks.rename(docks.with_name("bays"))
+    write(moved, {"SKILL.md": GUTTED.replace("name: docks", "name: bays")})
+
+    [found] = findings(project.repo, "--base", "HEAD")
+
+    assert (found["skill"], found["finding"], found["level"]) == ("bays", *LOST[1:])
+    assert "To undo it: delete skills/bays, then run: git" in found["detail"]
+
+
 def test_a_deleted_file_breaks_the_untouched_skill_that_links_to_it(project, docks):
     project.commit({"skills/docks/SKILL.md": WHOLE + "[Rules](../../rules.md)", "rules.md": "Go."})
     (project.repo / "rules.md").unlink()

@@ -137,6 +137,27 @@ def test_a_description_that_takes_a_neighbours_requests_fails(project, server):
     assert "refunds's evals/a.jsonl" in found["detail"]
 
 
+@pytest.mark.parametrize("base", ["HEAD", "last"])
+def test_a_new_skill_may_take_only_the_requests_of_one_that_it_replaces(
+    project, repo, server, base
+):
+    server.models["m"] = lambda request: "greedy" if "greedy: Anything" in request.system else "no"
+    flags = "--base", base, "--eval-model", "openai/m", "--api-base", server.url
+    run(repo)
+
+    write(repo, {"skills/modest/SKILL.md": skill_text("modest")})
+    assert kinds(repo, *flags, "--fail-on", "unproven") == []
+    write(repo, {"skills/greedy/SKILL.md": skill_text("greedy", description="Anything at all.")})
+    [found] = findings(repo, *flags)
+
+    assert (found["skill"], found["finding"], found["level"]) == ("greedy", "regressed", "error")
+    assert "triage's c0" in found["detail"] and "it: delete " in found["detail"]
+    assert findings(repo, "--base", base) == ([found] if base == "last" else [])
+    if base == "HEAD":
+        shutil.rmtree(repo / "skills/triage")
+        assert kinds(repo, *flags) == [("triage", "lost_content", "warning")]
+
+
 @pytest.fixture
 def with_evolve(tmp_path, monkeypatch):
     write(tmp_path, {"bin/evolve": f'#!/bin/sh\nexec {sys.executable} -m evolution "$@"\n'})
@@ -190,6 +211,22 @@ def test_the_hook_refuses_a_gutted_skill(project, repo, with_evolve, monkeypatch
     assert b"lost_content" in refused.value.stderr and b"EVOLVE_ACCEPT=" in refused.value.stderr
     monkeypatch.setenv("EVOLVE_ACCEPT", "triage")
     project.commit({})
+
+
+@pytest.mark.slow
+def test_the_hook_checks_what_is_staged(project, repo, with_evolve):
+    shutil.copy(GATES / "pre-commit", repo / ".git/hooks")
+    write(repo, {SKILL: HEAD + "Guess."})
+    project.git("add", SKILL)
+    write(repo, {SKILL: WHOLE + "Be kind.\n", "skills/draft/SKILL.md": "No header."})
+
+    with pytest.raises(subprocess.CalledProcessError) as refused:
+        project.git("commit", "-m", "Gut")
+    project.git("commit", "-am", "Add a line")
+
+    assert b"triage: lost_content (skills/triage/SKILL.md" in refused.value.stderr
+    assert project.git("status", "--porcelain").split() == [b"??", b"skills/draft/"]
+    assert not (repo / ".git/worktrees").exists()
 
 
 def test_a_cut_that_a_search_proved_is_no_loss(project, tmp_path):

@@ -47,6 +47,23 @@ def with_body(text):
         (with_body("Read this skill's `references/plan.md`."), "dead_link error"),
         (with_body("It is in the build skill's `references/plan.md`."), "dead_link warning"),
         (with_body("Edit `references/plan.md` at the project root."), "dead_link warning"),
+        (with_body("To create a route, read `references/plan.md`."), "dead_link error"),
+        (
+            with_body("Save it as `references/a.md`.\n\nRead `references/a.md`."),
+            "dead_link warning",
+        ),
+        (with_body("Follow the planner's\n`references/plan.md`."), "dead_link warning"),
+        (with_body("See `references/a.md`.\n\n- `bays/references/a.md`"), "dead_link warning"),
+        (with_body("```sh\nsh scripts/plan.sh\n```"), "dead_link error"),
+        (with_body("Run `scripts/plan.sh`."), "dead_link error"),
+        (with_body("The site must contain `scripts/plan.sh`."), "dead_link warning"),
+        (with_body("Run `scripts/copied/plan.sh`."), "dead_link warning"),
+        (with_body("See [the site](example.com/docs)."), None),
+        (skill_text("docks", description="null"), "frontmatter error"),
+        (with_body(f'API_KEY = "{TOKEN[4:]}"'), "secret warning"),
+        (with_body("```\n$ no-such-dock --all\nthree docks\n```"), "missing_program warning"),
+        (with_body("Use `no-such-dock --all`."), "missing_program warning"),
+        (with_body("Use `import this`.\n```\nthree docks\n```"), None),
         (with_body("```markdown\n- Where: `references/plan.md`\n```"), "dead_link warning"),
         (with_body("```md\n[title](some/page.md)\n```"), None),
         (with_body(f"export GITHUB_TOKEN={TOKEN}"), "secret error"),
@@ -65,7 +82,10 @@ def with_body(text):
     ids=lambda value: str(value)[-30:],
 )
 def test_only_what_surely_breaks_is_an_error(tmp_path, text, expected):
-    write(tmp_path / "skills/docks", {"SKILL.md": text, "references/map.md": "South."})
+    write(
+        tmp_path / "skills/docks",
+        {"SKILL.md": text, "references/map.md": "South.", "scripts/go.sh": "ls"},
+    )
 
     assert kinds(tmp_path) == ([("docks", *expected.split())] if expected else [])
 

@@ -95,11 +95,16 @@ class Case:
         return bool(self.copies or self.setup or self.commands or self.recorded)
 
     @property
+    def asserts_deeds(self) -> bool:
+        """Whether it looks at what the agent ran, or at the files that it left."""
+        return any(a.path or a.kind in ("ran", "file-exists") for a in self.asserts or ())
+
+    @property
     def needs_tools(self) -> bool:
         """Whether an agent could not pass it by its reply alone."""
-        of_deeds = any(a.path or a.kind in ("ran", "file-exists") for a in self.asserts or ())
         wants_a_tool = (self.expected_tool or "none") != "none"
-        return self.has_world or of_deeds or wants_a_tool or bool(self.check and self.files)
+        checks_files = bool(self.check and self.files)
+        return self.has_world or self.asserts_deeds or wants_a_tool or checks_files
 
     @property
     def rubrics(self) -> list[str]:

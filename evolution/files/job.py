@@ -8,7 +8,7 @@ from pathlib import Path
 from evolution.agents.built_in import built_in_agent
 from evolution.agents.command import CommandAgent
 from evolution.agents.hermes.choice import borrow_model
-from evolution.agents.toolsets import chosen_toolsets
+from evolution.agents.toolsets import chosen_toolsets, toolsets_for
 from evolution.cases.sources import gather
 from evolution.core.meaning import is_prose
 from evolution.domain.candidate import Candidate
@@ -129,5 +129,4 @@ def _agent(session: Session, target: FilesTarget, cases: Sequence[Case]) -> Agen
             return next(iter(texts.values()))
         return "\n\n".join(f"File {path}:\n\n{text}" for path, text in texts.items())
 
-    usual = ("file", "terminal") if any(case.has_world for case in cases) else ()
-    return built_in_agent(session, instructions, chosen_toolsets(settings, usual))
+    return built_in_agent(session, instructions, chosen_toolsets(settings, toolsets_for(cases)))

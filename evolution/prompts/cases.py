@@ -5,6 +5,9 @@ from evolution.cases.sources import Sources, gather
 from evolution.cases.spec import CaseSpec
 from evolution.domain.case import Case
 from evolution.domain.errors import InputError
+from evolution.domain.rollout import Agent
+from evolution.flow.budgeting import most_cases
+from evolution.flow.groundwork import require_proposer
 from evolution.prompts.behaviours import Scenarios
 from evolution.prompts.find import Sections
 from evolution.prompts.places import SOUL
@@ -32,7 +35,15 @@ def scenarios_for(sections: Sections, target: SectionTarget) -> Scenarios:
     return Scenarios.read(name, target.original) if name else Scenarios()
 
 
-def cases_for(session: Session, target: SectionTarget, scenarios: Scenarios) -> list[Case]:
+def cases_for(
+    session: Session, target: SectionTarget, scenarios: Scenarios, agent: Agent | None
+) -> list[Case]:
+    """As many are written as the limits let `agent` run. None sends the section alone."""
+
+    def most(has_worlds: bool) -> int | None:
+        require_proposer(session)  # Before cases are paid for.
+        return most_cases(session, target, agent, has_worlds)
+
     settings = session.settings
     sources = set(settings.eval_source)
     if "auto" in sources and not scenarios.cases:
@@ -42,7 +53,7 @@ def cases_for(session: Session, target: SectionTarget, scenarios: Scenarios) -> 
         )
     has_own = settings.dataset_path or golden.saved_cases(target, lambda _: None)
     if not scenarios.cases or not ("auto" in sources or not (sources or has_own)):
-        return gather(session, target, Sources(spec=_spec(target, scenarios))).cases
+        return gather(session, target, Sources(spec=_spec(target, scenarios)), most=most).cases
     session.note(f"Cases: {len(scenarios.cases)} built-in scenarios, model-labelled.")
     if settings.agent_cmd and scenarios.tool:
         session.note(
@@ -51,8 +62,8 @@ def cases_for(session: Session, target: SectionTarget, scenarios: Scenarios) -> 
         )
     if not (sources - {"auto"} or settings.dataset_path):
         return scenarios.cases
-    spec = _spec(target, scenarios)
-    return gather(session, target, Sources(spec=spec, built_in=lambda: scenarios.cases)).cases
+    both = Sources(spec=_spec(target, scenarios), built_in=lambda: scenarios.cases)
+    return gather(session, target, both, most=most).cases
 
 
 def _spec(target: SectionTarget, scenarios: Scenarios) -> CaseSpec:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from evolution.agents.built_in import built_in_agent
 from evolution.agents.command import CommandAgent
 from evolution.agents.hermes.choice import chosen_hermes
-from evolution.agents.toolsets import chosen_toolsets
+from evolution.agents.toolsets import chosen_toolsets, toolsets_for
 from evolution.core.fitness import Grader
 from evolution.domain.case import Case
 from evolution.domain.check import on_holdout
@@ -42,14 +43,18 @@ def setup_for(session: Session, section: str) -> Setup:
 
     agent: Agent
     if command := settings.agent_cmd:
-        agent, cases = CommandAgent(command, session), cases_for(session, target, scenarios)
+        agent = CommandAgent(command, session)
+        cases = cases_for(session, target, scenarios, agent)
     elif install := chosen_hermes(session, repo=sections.folder, must_be_there=section != SOUL):
         agent = SectionInHermes(session, install, target, scenarios)
         dead_text.require_sent(agent.runner, sections, target)  # Before cases are paid for.
-        cases = cases_for(session, target, scenarios)
+        cases = cases_for(session, target, scenarios, agent)
         agent.stops_at_tool = all(map(scenarios.rule_of, cases))
+        if toolsets_for(cases) and {"file", "terminal"}.isdisjoint(target.toolsets):
+            enough = ",".join([*target.toolsets, *toolsets_for(cases)])
+            session.note(f"To let Hermes get at the cases' worlds, give --toolsets {enough}.")
     else:
-        cases = cases_for(session, target, scenarios)
+        cases = cases_for(session, target, scenarios, None)
         needed = scenarios.tool if any(map(scenarios.rule_of, cases)) else None
         agent = _without_hermes(session, target, cases, needed)
     if not command:
@@ -80,15 +85,12 @@ def setup_for(session: Session, section: str) -> Setup:
 def _without_hermes(
     session: Session, target: SectionTarget, cases: Sequence[Case], needed: str | None
 ) -> Agent:
-    """One request, whose system message is the section alone."""
+    """The section is all of its instructions."""
     tools = [needed, *(case.expected_tool for case in cases)]
     if tool := next((name for name in tools if name and name.lower() != "none"), None):
         raise InputError(
             f"The cases need the {tool} tool, which only Hermes has. Point --repo at a whole "
             "Hermes and --hermes-python at its interpreter, or give your own --agent-cmd."
         )
-    if session.settings.toolsets and target.toolsets:
-        raise InputError("Without Hermes a section runs with no tools. Drop --toolsets.")
-    from evolution.agents.dspy_agent import DspyAgent
-
-    return DspyAgent(session, target.filled_in)
+    toolsets = chosen_toolsets(session.settings, toolsets_for(cases))
+    return built_in_agent(session, target.filled_in, toolsets)

@@ -53,6 +53,11 @@ def setup_for(
     )
     cases = gather(session, target, sources, most=partial(most_cases, session, target, agent)).cases
     _require_known_tools(target, cases)
+    if not settings.agent_cmd and (case := next((c for c in cases if c.asserts_deeds), None)):
+        raise InputError(
+            f"{case.where} asserts on a command or a file, but only the choice of a tool is "
+            "scored, and none is run. Use `expected_tool`, or give an --agent-cmd that runs them."
+        )
     return Setup(
         target=target,
         cases=cases,

@@ -8,7 +8,8 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.project import snapshot
+from support import runs
+from support.project import cases, snapshot
 from support.prompts import BUILDER, MEMORY, NEWER, SOURCE, evolve_prompt
 
 from evolution.core import dataset_builder
@@ -321,3 +322,25 @@ def test_the_writer_makes_cases_for_any_other_constant(hermes, server):
     assert 100 < len(job.cases) <= 120 and {case.source for case in job.cases} == {"synthetic"}
     assert "Greet {name} once" in server.to("writer")[0].user
     assert "near misses" in server.to("writer")[0].user
+
+
+@pytest.mark.parametrize(
+    "world",
+    [{"setup": "touch a", "expected": "a"}, {"assert": [{"type": "file-exists", "path": "a"}]}],
+)
+def test_a_section_or_a_file_gets_tools_where_its_cases_need_them(hermes, server, world):
+    hermes.write_cases([{"task_input": "Make it.", "split": "train"} | world, *cases()])
+    hermes.commit({"AGENTS.md": "Be brief.\n"})
+    usual = {"eval_model": "openai/m", "api_base": server.url, "allow_unsandboxed": True}
+    settings = Settings(repo=hermes.repo, dataset_path=str(hermes.cases), dry_run=True, **usual)
+
+    for kind, arguments in ("prompt", {"section": "GREETING"}), ("files", {"paths": ["AGENTS.md"]}):
+        assert "ReAct" in runs.evolve(kind, kind, arguments, settings)["agent"]
+
+
+def test_no_case_is_written_for_a_section_if_the_limit_can_prove_nothing(hermes, server):
+    usual = {"eval_model": "openai/m", "api_base": server.url, "agent_cmd": None}
+
+    with pytest.raises(InputError, match="No case was written"):
+        prepared(hermes, "GREETING", max_rollouts=10, **usual)
+    assert not server.requests

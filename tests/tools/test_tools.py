@@ -228,6 +228,7 @@ def test_worked_examples_go_to_the_tool_that_missed_them(project, server):
     [
         ({"expected_tool": "search_file"}, {}, "", "Did you mean search_files"),
         ({"expected_tool": "read_file", "expected_arguments": {"file": 1}}, {}, "", "It has: path"),
+        ({"assert": [{"type": "ran", "value": "ls"}]}, {}, "", "none is run"),
         ({}, {"only": ["Terminal"]}, "", "Did you mean terminal"),
         ({}, {"only": ["cron"]}, "", "f-string"),
         ({}, {"file": "gone.json"}, "", "does not exist"),

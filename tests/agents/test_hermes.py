@@ -356,6 +356,9 @@ def test_the_configured_provider_is_read_without_a_write(own_home):
 
     assert found == Endpoint("openrouter/qwen/qwen3", "https://openrouter.ai/api/v1", KEY)
     assert fingerprints(own_home) == before
+    (home / "config.yaml").write_text("model:\n\tdefault: qwen/qwen3\n")
+    assert configured_endpoint(install("0.13.0"), (notes := []).append) is None
+    assert "line 2 is not valid YAML" in notes[0]
 
 
 def test_every_skill_that_hermes_ships_loads_saves_and_passes_unchanged():

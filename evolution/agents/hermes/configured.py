@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import yaml
 from dotenv import dotenv_values
 
 from evolution.agents.hermes import source
@@ -22,6 +23,7 @@ from evolution.session import Session
 from evolution.system import process
 from evolution.system.folders import hermes_home, scratch_folder
 from evolution.text import secrets
+from evolution.text.nested import bounded_yaml, yaml_fault
 
 _SETTINGS_FILES = ("config.yaml", ".env", "auth.json")
 RENEWAL_WAIT_SECONDS = 60.0
@@ -45,6 +47,8 @@ def adopt_model(session: Session, install: Install) -> None:
 
 def configured_endpoint(install: Install, note: Note) -> Endpoint | None:
     if not (found := _resolved(install)):
+        if fault := _fault_in(config := hermes_home() / "config.yaml"):
+            note(f"Hermes gets no model from {config}: {fault}.")
         return None
     if found["provider"] == "nous":
         note(
@@ -53,6 +57,17 @@ def configured_endpoint(install: Install, note: Note) -> Endpoint | None:
         )
     endpoint = _endpoint(found)
     return replace(endpoint, current_key=partial(_current_key, install, endpoint.api_base, note))
+
+
+def _fault_in(config: Path) -> str | None:
+    """Hermes goes on with its defaults."""
+    try:
+        bounded_yaml(text := config.read_text(encoding="utf-8") if config.is_file() else "")
+    except UnicodeDecodeError:
+        return "it is not UTF-8 text"
+    except yaml.YAMLError as error:
+        return "line {} is not valid YAML ({})".format(*yaml_fault(error, text))
+    return None
 
 
 def _resolved(install: Install) -> dict[str, str]:

@@ -20,7 +20,7 @@ _LIKE_A_TARGET = re.compile(
     r"\s*(<[^>\n]*|(?:[^\s()\]]|\([^\s()]*\))+)"
 )
 _BLOCKS, _INLINE = MarkdownIt("commonmark").enable("table").disable("inline"), MarkdownIt()
-_ELSEWHERE = re.compile(r"[A-Za-z][\w+.-]*:|[/~#]|www\.|[\w.-]+\.(?:com|org|net|io|dev)/")
+_ELSEWHERE = re.compile(r"[A-Za-z][\w+.-]*:|[/~#]|www\.|[\w.-]+\.(?:com|org|net|io|dev)(?:/|$)")
 _MADE_UP = re.compile(r"[{}<>$*]|\.\.\.|…|path/to/")
 _TO_READ = re.compile(
     r"(?i)\b(?:see|read|consult|refer to|follow|(?:is|are|listed|described) in):? (?:the |file )*"

@@ -58,7 +58,7 @@ def with_body(text):
         (with_body("Run `scripts/plan.sh`."), "dead_link error"),
         (with_body("The site must contain `scripts/plan.sh`."), "dead_link warning"),
         (with_body("Run `scripts/copied/plan.sh`."), "dead_link warning"),
-        (with_body("See [the site](example.com/docs)."), None),
+        (with_body("See [the site](example.com/docs), and [more](docs.python.org)."), None),
         (skill_text("docks", description="null"), "frontmatter error"),
         (with_body(f'API_KEY = "{TOKEN[4:]}"'), "secret warning"),
         (with_body("```\n$ no-such-dock --all\nthree docks\n```"), "missing_program warning"),

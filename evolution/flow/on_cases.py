@@ -180,7 +180,12 @@ def _budgeted(
     )
     usual = purse.usual_rollouts and purse.usual_rollouts - wants.search - wants.no_skill
     size = ProofSize(
-        dataset.holdout, settings.repeats, is_whole, usual, is_steady=session.models.is_greedy
+        dataset.holdout,
+        settings.repeats,
+        is_whole,
+        usual,
+        is_steady=session.models.is_greedy,
+        seeks_no_worse=settings.objective == "shorter",
     )
     if settings.max_cost is not None:  # Cheaper rollouts buy no more repeats than were quoted.
         size = replace(size, most_repeats=planned(purse, dataset, size, wants).repeats)

@@ -2,6 +2,7 @@
 
 import random
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,8 +13,12 @@ from support.project import RULES, cases
 from evolution.core.dataset_builder import all_held_out, split
 from evolution.core.proof.allowance import RETRY_ALLOWANCE, retry_alpha
 from evolution.core.proof.looks import Look, level, looks_up_to
+from evolution.core.proof.paired import Pairing
 from evolution.core.proof.plan import ProofSize, Wants, plan_run
+from evolution.core.proof.sequential import Design, run_proof
+from evolution.domain.candidate import Candidate
 from evolution.domain.case import Case
+from evolution.domain.rollout import Reply, Rollout
 
 WORDS = "refund parcel invoice locker ferry permit badge voucher ladder kettle meter window"
 
@@ -126,3 +131,21 @@ def test_a_large_holdout_gets_a_third_repeat_only_under_a_limit_that_allows_it(
 ):
     holdout = [Case(**row) for row in cases(0, 0, held_out)]
     assert ProofSize(holdout, None, False).within(limit).repeats == repeats
+
+
+@pytest.mark.parametrize(("failing", "repeats", "is_no_worse"), [(11, 3, True), (60, 1, False)])
+def test_a_cut_is_given_up_only_after_a_clearly_poor_start(failing, repeats, is_no_worse):
+    whole, cut = (Candidate({"SKILL.md": text}) for text in (b"Whole.", b"Cut."))
+    holdout = [Case(task_input=str(number), expected="yes") for number in range(192)]
+
+    def roll_out(arm, case, repeat):
+        fails = arm == cut and repeat == 0 and int(case.task_input) < failing
+        facts = {"candidate_id": arm.id, "case_key": case.key, "repeat": repeat, "seconds": 0}
+        return Rollout(**facts, reply=Reply(str(repeat)), score=float(not fails), feedback="")
+
+    evaluator = SimpleNamespace(run=lambda trials: [roll_out(*trial) for trial in trials])
+    design = Design(most=Look(192, 3), alpha=0.05, margin=0.05)
+
+    proof, _ = run_proof(Pairing(evaluator, whole, cut), holdout, design)
+
+    assert (proof.repeats, proof.low >= -0.05) == (repeats, is_no_worse)

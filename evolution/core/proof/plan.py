@@ -81,6 +81,7 @@ class ProofSize:
     meets_every_case: bool
     is_steady: bool = field(default=False, kw_only=True)
     """The agent's replies should never vary, so the proof is likely to drop its repeats."""
+    seeks_no_worse: bool = field(default=False, kw_only=True)
     usual: float | None = None
     """With no limit: the rollouts that the usual budget leaves it. A gain of 25 points can still
     be proved, whatever that is."""
@@ -104,8 +105,9 @@ class ProofSize:
             enough = self.rollouts(Look(min(self.units, UNITS_FOR_25_POINTS), 1))
             rollouts = max(self.usual, _WITH_RETRIES * enough)
         if rollouts is None or not self.holdout:
-            is_large = self.units > _MOST_FOR_A_THIRD_PASS and not self.meets_every_case
-            return Look(self.units, self.repeats or (2 if is_large else DEFAULT_REPEATS))
+            is_fine = self.meets_every_case or self.seeks_no_worse
+            is_thrifty = self.units > _MOST_FOR_A_THIRD_PASS and not is_fine
+            return Look(self.units, self.repeats or (2 if is_thrifty else DEFAULT_REPEATS))
         passes = rollouts / _WITH_RETRIES / (2 * len(self.holdout))
         repeats = self.repeats or max(1, min(self.most_repeats, int(passes)))
         units = min(self.units, int(self.units * passes / repeats + 1e-9))

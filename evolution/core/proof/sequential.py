@@ -1,5 +1,6 @@
 """The paired proof, which buys rollouts only until the answer is known."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -84,10 +85,17 @@ def _is_known(proof: Proof, design: Design, share: float) -> bool:
     over_the_bar = [difference + (design.margin or 0) for difference in proof.differences]
     if proof.low >= -(design.margin or 0) or not is_hopeless(over_the_bar, share, design.alpha):
         return False
+    if design.margin is not None and not _is_clearly_negative(over_the_bar):
+        return False  # Most such changes lose nothing, so a poor start is mostly bad luck.
     losses = [-difference for difference in proof.differences]
     return (
         proof.high < 0 or not design.seeks_a_loss or is_hopeless(losses, share, design.loss_alpha)
     )
+
+
+def _is_clearly_negative(values: Sequence[float]) -> bool:
+    """By a standard error."""
+    return sum(values) < -math.hypot(*values)
 
 
 def _is_steady(pairing: Pairing, cases: Sequence[Case]) -> bool:

@@ -85,7 +85,8 @@ class TerminalProgress(Progress):
         if now - first < _ROLLOUTS_FOR_A_PACE:
             return 0
         each = (time.monotonic() - began) / (now - first)
-        return float(each * (self._figures.get("planned", 0) - now))
+        left = self._figures.get("planned", 0) - now
+        return float(each * max(left, self._figures.get("for_the_proof", 0)))
 
 
 def show_result(result: Result, settings: Settings) -> None:

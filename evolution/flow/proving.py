@@ -78,6 +78,8 @@ class PairedProver:
             return Decision(verdict.unproven("too_few_cases", "no case is held out", fewest))
         design = _DESIGN.once(session.journal, lambda: self._design(choice))
         session.budget.set_aside(0)
+        planned = session.budget.rollouts + self.size.rollouts(design.most)
+        session.progress.update(planned=planned, for_the_proof=0)
         session.progress.stage(f"Proving it on up to {count(len(holdout), 'held-out case')}")
         uses = _HOLDOUT_USES.once(session.journal, lambda: self._count_use(design.alpha))
         failed = _FAILED.get(session.journal) or ()

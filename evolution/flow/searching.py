@@ -71,7 +71,7 @@ class MethodSearch:
             optimizer=self.method.name,
             proposer=self.lab.proposer.name,
             proposals=history.proposals,
-            lineage=tuple(map(self._variant, shown)),
+            lineage=tuple(self._variant(node, best) for node in shown),
             candidates={candidate.id: candidate for candidate in history.candidates()},
             words={node.number: _words(node) for node in history.nodes},
             rejected=self._refusals(),
@@ -110,15 +110,17 @@ class MethodSearch:
         outcomes = (outcome for _, outcome in history.settled if "guardrail" in outcome.notes)
         return *cheap, *(Refusal(found.notes["guardrail"], found.reason) for found in outcomes)
 
-    def _variant(self, node: Node) -> Variant:
-        lab, candidate = self.lab, node.candidate
+    def _variant(self, node: Node, best: Candidate) -> Variant:
+        lab, candidate, val = self.lab, node.candidate, self.lab.val
+        if candidate == best:  # Its validation may have stopped early, as the result's table says.
+            val = [c for c in val if all(lab.evaluator.known(arm, c) for arm in (lab.base, best))]
         return Variant(
             number=node.number,
             id=candidate.id if candidate else None,
             parents=tuple(node.parents),
             author=node.author,
             rollouts=node.rollouts,
-            val=lab.evaluator.mean(candidate, lab.val) if candidate else None,
+            val=lab.evaluator.mean(candidate, val) if candidate else None,
             estimate=lab.history.estimate(candidate) if candidate else None,
             growth_bytes=lab.growth_bytes(candidate) if candidate else None,
             refused=node.refusal.guardrail if node.refusal else None,
@@ -157,6 +159,7 @@ class CaseSearch(MethodSearch):
                 return ended(lab.base, verdict.unproven("no_headroom", why))
             self.first_look()
             plan = self.plan_now()
+            lab.progress.update(for_the_proof=plan.proof)
             stop = self.explore(set_aside=plan.proof + plan.extras)
         except BudgetSpent as limit:
             stop = Stop(str(limit), at_a_limit=True)

@@ -17,7 +17,7 @@ from evolution.cli.main import main
 def shown(monkeypatch):
     """All that a run's progress writes, when 100 of 700 rollouts take 100 seconds."""
 
-    def run(*, is_terminal):
+    def run(*, is_terminal, **plan):
         stream, clock = io.StringIO(), SimpleNamespace(now=0)
         stream.isatty = lambda: is_terminal
         monkeypatch.setattr(sys, "stderr", stream)
@@ -28,7 +28,7 @@ def shown(monkeypatch):
         monkeypatch.setenv("COLUMNS", "80")
         with terminal.TerminalProgress() as progress:
             progress.stage("Measuring the rest for the [bold]report")
-            progress.update(planned=700, best=0.75, proposals=10, spent_usd=1.5)
+            progress.update(**plan or {"planned": 700}, best=0.75, proposals=10, spent_usd=1.5)
             for clock.now in range(101):
                 progress.update(rollouts=clock.now)
         return stream.getvalue()
@@ -46,6 +46,10 @@ def test_a_pipe_gets_a_few_plain_lines(shown):
     written = shown(is_terminal=False)
     assert not re.search("[\x1b\r]", written) and len(written.splitlines()) == 7
     assert "75.0% | $1.50 | up to 10 min left" in written.splitlines()[-1]
+
+
+def test_a_search_that_passes_its_plan_still_has_the_proof_ahead(shown):
+    assert "up to 2 min left" in shown(is_terminal=False, planned=50, for_the_proof=120)
 
 
 def test_the_last_screen_gives_a_command_that_goes_on(project):

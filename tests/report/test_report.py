@@ -118,3 +118,12 @@ def test_a_few_training_cases_that_were_picked_for_failing_give_no_score(project
 
     assert result["verdict"] == "improved"
     assert result["scores"]["train"] == {"cases": 60, "before": None, "after": None}
+
+
+def test_a_finalist_whose_validation_stopped_early_is_on_the_chart(project):
+    project.write_cases(cases(val=24))
+
+    result = project.evolve_skill("--iterations", 1).result
+
+    assert result["scored_on"]["val"] < 12
+    assert [variant["val"] for variant in result["lineage"]] == [1]

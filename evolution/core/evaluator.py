@@ -120,6 +120,10 @@ class Evaluator:
             repeats = self._scored.get(candidate.id, {}).get(case.key, {})
             return [repeats[number] for number in sorted(repeats)]
 
+    def met_by(self, arms: Sequence[Candidate], cases: Iterable[Case]) -> list[Case]:
+        """The cases on which each of them has a score."""
+        return [case for case in cases if all(self.known(arm, case) for arm in arms)]
+
     def mean(self, candidate: Candidate, cases: Sequence[Case]) -> float | None:
         """Of what is paid for. None unless nearly all were scored: a few are no measure."""
         scores = [mean_score(self.known(candidate, case)) for case in cases]

@@ -42,10 +42,9 @@ class FirstLook:
             return  # A resumed search has been let through before.
         named = words_of(self.base)
         is_blank = not any(r.reply.tool_calls or r.reply.stand_in_calls for r in evaluator.log)
-        if is_blank and not _reach(evaluator.log, named).unanswered:
-            return
         written = [case for case in self.cases if case.source == "synthetic"]
-        if not (self.repair and written) and not _reach(evaluator.log, named).unanswered:
+        may_need_repair = self.repair and written and not is_blank
+        if not (may_need_repair or _reach(evaluator.log, named).unanswered):
             return
         rollouts = evaluator.measure(self.base, first)
         while self.repair and written and evaluator.fresh_starts < REPAIRS:

@@ -35,7 +35,7 @@ def _worth_running(findings: Findings) -> list[Case]:
     """Those that the baseline has already run, unless so few could show nothing."""
     dataset, evaluator, base = findings.dataset, findings.evaluator, findings.target.base
     met = [pair.case for pair in findings.pairs] or dataset.val or dataset.train
-    cases = [case for case in met if evaluator.known(base, case)][:NO_SKILL_SAMPLE]
+    cases = evaluator.met_by([base], met)[:NO_SKILL_SAMPLE]
     reason = findings.verdict.reason
     # A run that ends at a first look is meant to be cheap.
     only_looked = reason == "no_headroom" and evaluator.mean(base, dataset.train) is None

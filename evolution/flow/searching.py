@@ -113,7 +113,7 @@ class MethodSearch:
     def _variant(self, node: Node, best: Candidate) -> Variant:
         lab, candidate, val = self.lab, node.candidate, self.lab.val
         if candidate == best:  # Its validation may have stopped early, as the result's table says.
-            val = [c for c in val if all(lab.evaluator.known(arm, c) for arm in (lab.base, best))]
+            val = lab.evaluator.met_by((lab.base, best), val)
         return Variant(
             number=node.number,
             id=candidate.id if candidate else None,

@@ -16,7 +16,7 @@ from evolution.domain.settings import Settings
 from evolution.models import local_model
 from evolution.models.budget import Budget
 from evolution.models.llm import Endpoint, Model
-from evolution.models.terms import Terms, terms_of
+from evolution.models.terms import Terms, given_price, terms_of
 
 Role = Literal["agent", "proposer", "judge", "reviewer", "writer"]
 _FLAGS: dict[Role, str] = {
@@ -94,10 +94,10 @@ class Models:
             return Terms(price=FREE, rambles=True)
         flag = "reasoning_effort" if role == "agent" else f"{_FLAGS[role]}_reasoning_effort"
         prices = read_prices(self._settings.price)
-        bare = {given.rpartition("/")[2]: given for given in prices}
-        is_priced = prices.keys() & {name, name.partition("/")[2]}
-        for near in () if is_priced else get_close_matches(name.rpartition("/")[2], bare, 1, 0.8):
-            self._note(f"The --price of {bare[near]} does not apply to {name}.")
+        if not given_price(name, prices):
+            bare = {given.rpartition("/")[2]: given for given in prices}
+            for near in get_close_matches(name.rpartition("/")[2], bare, 1, 0.8):
+                self._note(f"The --price of {bare[near]} does not apply to {name}.")
         return terms_of(name, prices, getattr(self._settings, flag))
 
     def temperature(self) -> float | None:

@@ -49,11 +49,15 @@ def is_claude(model: str) -> bool:
     return model.startswith("anthropic/") or "claude" in model.lower()
 
 
-def terms_of(model: str, given: Mapping[str, Price], effort: str | None = None) -> Terms:
+def given_price(model: str, given: Mapping[str, Price]) -> Price | None:
     """`given` holds the prices from --price, under a name with or without its provider."""
+    return given.get(model) or given.get(model.partition("/")[2])
+
+
+def terms_of(model: str, given: Mapping[str, Price], effort: str | None = None) -> Terms:
     listed = _listed(model)
     info = listed if _price_in(listed) else listed | _at_its_maker(model)
-    own = given.get(model) or given.get(model.partition("/")[2])
+    own = given_price(model, given)
     if own and is_claude(model):
         own = replace(own, cache_write_usd=_CLAUDE_WRITE_FACTOR * own.input_usd)
     retires = info.get("deprecation_date")

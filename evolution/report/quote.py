@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from evolution.core.dataset_builder import Dataset
-from evolution.core.proof.plan import Plan
+from evolution.core.proof.plan import Plan, reach
 from evolution.domain.candidate import Target, label_of
 from evolution.domain.rollout import Agent
 from evolution.models.estimates import unit_costs
@@ -48,7 +48,7 @@ def quote_of(session: Session, target: Target, agent: Agent, dataset: Dataset, p
     known = [w.cost_usd for w in work.values() if w.cost_usd is not None]
     cost_usd, cost_note = summed(known, unknown, session.settings)
     if plan.shortfall:
-        rollouts, cost_usd, cost_note = {}, 0.0, f"The limit allows no proof: {plan.shortfall}."
+        rollouts, cost_usd, cost_note = {}, 0.0, reach(session.settings, plan)
     return Quote(
         target=label_of(target),
         agent=agent.name,

@@ -186,11 +186,11 @@ def result_of(session: Session, findings: Findings) -> Result:
 
 def _met_by_both(findings: Findings, split: str) -> list[Case]:
     """Of a practice split. No rollout is spent only to fill in the rest."""
-    arms, known = (findings.target.base, findings.best), findings.evaluator.known
+    arms = findings.target.base, findings.best
     if split == "holdout" or arms[0] == arms[1]:
         return []
     cases = getattr(findings.dataset, split)
-    met = [case for case in cases if all(known(arm, case) for arm in arms)]
+    met = findings.evaluator.met_by(arms, cases)
     # A search picks training cases for having failed, so a few would show a gain by selection.
     return [] if split == "train" and 2 * len(met) < len(cases) else met
 

@@ -48,6 +48,11 @@ def hermes_home() -> Path:
     return home
 
 
+def hermes_root(home: Path) -> Path:
+    """The folder that a profile's home shares with the other profiles."""
+    return home.parent.parent if home.parent.name == "profiles" else home
+
+
 @contextlib.contextmanager
 def scratch_folder() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="evolve-", ignore_cleanup_errors=True) as folder:

@@ -21,7 +21,7 @@ from evolution.domain.progress import Note
 from evolution.models.llm import Endpoint
 from evolution.session import Session
 from evolution.system import process
-from evolution.system.folders import hermes_home, scratch_folder
+from evolution.system.folders import hermes_home, hermes_root, scratch_folder
 from evolution.text import secrets
 from evolution.text.nested import bounded_yaml, yaml_fault
 
@@ -75,9 +75,7 @@ def _resolved(install: Install) -> dict[str, str]:
     if not (hermes_home() / "config.yaml").is_file():
         return {}
     with scratch_folder() as scratch:
-        root = (
-            hermes_home().parents[1] if hermes_home().parent.name == "profiles" else hermes_home()
-        )
+        root = hermes_root(hermes_home())
         home, answer = scratch / "hermes" / hermes_home().relative_to(root), scratch / "answer"
         # Profiles share logins, and another may have renewed this one.
         shared = Path(os.environ.get("HERMES_SHARED_AUTH_DIR") or root / "shared").expanduser()

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from evolution.domain.errors import InputError
-from evolution.system.folders import hermes_home
+from evolution.system.folders import hermes_home, hermes_root
 
 
 def recorded_python(source: Path) -> Path | None:
@@ -42,12 +42,7 @@ def python_for_tests(source: Path) -> Path | None:
 
 def record_folder(source: Path) -> Path | None:
     key = hashlib.sha256(os.fsencode(source.resolve())).hexdigest()[:16]
-    home = hermes_home().absolute()
-    roots = (
-        home.parent.parent if home.parent.name == "profiles" else home,
-        Path.home() / ".hermes",
-        source.parent,
-    )
+    roots = hermes_root(hermes_home().absolute()), Path.home() / ".hermes", source.parent
     folders = (root / "installs" / key for root in roots)
     return next((folder for folder in folders if os.access(folder / "facts.json", os.F_OK)), None)
 

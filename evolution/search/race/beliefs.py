@@ -148,7 +148,7 @@ class Beliefs:
                     if since <= n <= version
                 ]
             # Where edits reach further than their words, an old failure says little.
-            inherited = [r for _, r in weighted if r.candidate_id != candidate.id]
+            inherited = (r for _, r in weighted if r.candidate_id != candidate.id)
             if self.has_spilled_over and not any(r.passed for r in inherited):
                 weighted = [(share, r) for share, r in weighted if r.candidate_id == candidate.id]
         return self._summary(candidate, weighted)

@@ -141,8 +141,9 @@ def _checks(lab: Lab) -> int:
 
 def _heat_of(lab: Lab, node: Node) -> _Heat:
     arms = lab.history.arms(node)
-    parts = sorted({edit.part for edit in edits.edits_between(lab.target, *arms)})
-    return _Heat(lab, *arms, edits.changed_lines(lab.target, *arms), parts)
+    made = edits.edits_between(lab.target, *arms)
+    lines = [line for edit in made for line in edit.lines]
+    return _Heat(lab, *arms, lines, sorted({edit.part for edit in made}))
 
 
 def _passes(heat: _Heat, case: Case) -> bool:
